@@ -1,0 +1,37 @@
+name: spectra
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python >=3.11,<3.14
+  - mpich 4.3.*  # 5.0 can crash in MPI_Init under `srun --mpi=pmi2`
+  - petsc 3.24.* real*
+  - petsc4py
+  - slepc4py
+  - mpi4py >=4.1
+  - numpy >=2.1
+  - scipy >=1.15
+  - numba >=0.62
+  - h5py >=3.12
+  - pyarrow-core >=21
+  - libarrow-compute
+  - libparquet
+  - typer >=0.20
+  - rich >=14
+  # checks
+  - ruff
+  - mypy
+  - pytest
+  - pytest-timeout
+  - hypothesis
+  - networkx
+  # peers in the benchmarks
+  - python-igraph
+  - python-graphblas
+  - networkit
+  - scikit-learn
+  - pandas
+  - setuptools >=77
+  - pip
+  - pip:
+      - import-linter >=2.3
