@@ -1,0 +1,83 @@
+"""Array types, and the decorators that turn annotated functions into numba kernels.
+
+A kernel's annotations are its numba signature. It is therefore compiled, or loaded from the
+cache, when its module is imported: never in the middle of a run, and in the same order on every
+rank, which is what keeps numba's lock-free cache safe.
+
+The cache does not notice an edit to a helper in another file, so kernels that call each other
+share a module.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, TypeAlias, TypeVar, cast, get_args, get_origin
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Flags: TypeAlias = NDArray[np.bool_]
+Bytes: TypeAlias = NDArray[np.uint8]
+Indices: TypeAlias = NDArray[np.uint32]  # unsigned, so numba adds no test for negative indices
+Hashes: TypeAlias = NDArray[np.uint64]
+Longs: TypeAlias = NDArray[np.int64]
+Singles: TypeAlias = NDArray[np.float32]
+Doubles: TypeAlias = NDArray[np.float64]
+Reals: TypeAlias = NDArray[np.floating[Any]]  # the kernel is compiled for both precisions
+Array: TypeAlias = NDArray[Any]
+
+_T = TypeVar("_T")
+Out: TypeAlias = Annotated[_T, "written"]  # arrays without this mark are read-only
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
+
+
+def _numba_type(annotation: Any, precision: type) -> Any:
+    if annotation in _SCALARS:
+        return _SCALARS[annotation]
+    written = get_origin(annotation) is Annotated
+    array = get_args(annotation)[0] if written else annotation
+    elements = {
+        Flags: np.bool_,
+        Bytes: np.uint8,
+        Indices: np.uint32,
+        Hashes: np.uint64,
+        Longs: np.int64,
+        Singles: np.float32,
+        Doubles: np.float64,
+        Reals: precision,
+    }
+    return numba.types.Array(numba.from_dtype(elements[array]), 1, "C", readonly=not written)
+
+
+def _compile(function: _Function, **options: Any) -> _Function:
+    parameters = inspect.signature(function).parameters.values()
+    signatures = dict.fromkeys(
+        tuple(_numba_type(parameter.annotation, precision) for parameter in parameters)
+        for precision in (np.float64, np.float32)
+    )
+    decorate = numba.njit(
+        list(signatures),
+        cache=True,
+        nogil=True,
+        error_model="numpy",
+        no_cfunc_wrapper=True,
+        **options,
+    )
+    return cast(_Function, decorate(function))
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function of scalars and contiguous one-dimensional arrays."""
+    return _compile(function)
+
+
+def reducing_kernel(function: _Function) -> _Function:
+    """A kernel whose floating-point sums may be reordered, so that they run in SIMD lanes."""
+    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+def helper(function: _Function) -> _Function:
+    """A function that only the kernels of its module call. It is inlined into them."""
+    return cast(_Function, numba.njit(forceinline=True, error_model="numpy")(function))

@@ -1,0 +1,19 @@
+"""The failures that users are told about in one message, each with its exit code."""
+
+
+class SpectraError(Exception):
+    """A fault of the machine, such as a full disk. Raised on all ranks together."""
+
+    exit_code = 1
+
+
+class InputError(SpectraError):
+    """Bad input or usage. The message names the file, the line and the mend."""
+
+    exit_code = 2
+
+
+class NotConvergedError(SpectraError):
+    """A solver could not prove the accuracy that was asked for."""
+
+    exit_code = 3

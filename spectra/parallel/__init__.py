@@ -1,0 +1,1 @@
+"""What every distributed algorithm stands on: ownership, exchanges, sorting, errors, timing."""

@@ -1,0 +1,71 @@
+"""Small collectives, and errors that all ranks raise together."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+from mpi4py import MPI
+
+from spectra.compiled import Array
+from spectra.errors import SpectraError
+
+Comm: TypeAlias = MPI.Intracomm
+_T = TypeVar("_T")
+
+
+@contextmanager
+def agreeing(comm: Comm) -> Iterator[None]:
+    """Collective. If the block raises a SpectraError on any rank, all raise the first rank's.
+
+    The block itself must not communicate: a rank that fails would skip its part.
+    """
+    failure = None
+    try:
+        yield
+    except SpectraError as error:
+        failure = error
+    first = comm.allreduce(comm.size if failure is None else comm.rank, MPI.MIN)
+    if first < comm.size:
+        raise comm.bcast(failure, first)
+
+
+def on_root(comm: Comm, action: Callable[[], _T]) -> _T:
+    """Collective. Run `action` on rank 0 alone; all ranks get its result or its SpectraError."""
+    with agreeing(comm):
+        result = action() if comm.rank == 0 else None
+    return comm.bcast(result)
+
+
+def reduced(comm: Comm, values: Array, op: MPI.Op = MPI.SUM) -> Array:
+    """Collective. `values`, combined element by element over the ranks, in place."""
+    if comm.size > 1:
+        comm.Allreduce(MPI.IN_PLACE, values, op)
+    return values
+
+
+def totals(comm: Comm, *values: float) -> list[float]:
+    """Collective. Each value summed over the ranks."""
+    return reduced(comm, np.array(values, np.float64)).tolist()
+
+
+def total(comm: Comm, count: int | np.integer) -> int:
+    """Collective. A count summed over the ranks."""
+    return int(reduced(comm, np.array([count], np.int64))[0])
+
+
+def largest(comm: Comm, value: float) -> float:
+    """Collective. The largest value of any rank."""
+    return float(reduced(comm, np.array([value], np.float64), MPI.MAX)[0])
+
+
+def anywhere(comm: Comm, condition: bool | np.bool_) -> bool:
+    """Collective. Whether the condition holds on some rank."""
+    return total(comm, int(condition)) > 0
+
+
+def before(comm: Comm, values: Array) -> Array:
+    """Collective. `values` summed, element by element, over the ranks below this one."""
+    earlier = np.zeros_like(values)
+    comm.Exscan(values, earlier)
+    return earlier if comm.rank else np.zeros_like(values)  # MPI leaves rank 0's undefined

@@ -1,0 +1,144 @@
+"""Moving columns between ranks, in messages of bounded size."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+import numpy as np
+from mpi4py import MPI
+
+from spectra.compiled import Array, Indices, Longs, Out, kernel
+from spectra.parallel.agree import Comm, anywhere
+from spectra.parallel.columns import Column, is_text, offsets_of, take, text_from, text_parts
+from spectra.parallel.ownership import Ownership
+
+MESSAGE_BYTES = 1 << 26  # far below the 2^31 elements that MPI before 4.0 can count
+_EXCHANGE_TAG, _STREAM_TAG = 7301, 7302
+_T = TypeVar("_T")
+
+
+def _swap(comm: Comm, values: Array, sent: Longs, received: Longs) -> Array:
+    result = np.empty(int(received.sum()), values.dtype)
+    outgoing = np.split(np.ascontiguousarray(values), sent.cumsum()[:-1])
+    incoming = np.split(result, received.cumsum()[:-1])
+    incoming[comm.rank][:] = outgoing[comm.rank]
+    step = max(1, MESSAGE_BYTES // values.itemsize)
+    for start in range(0, max(sent.max(), received.max()), step):
+        requests = [
+            post([piece[start : start + step].view(np.uint8), MPI.BYTE], peer, _EXCHANGE_TAG)
+            for post, pieces in ((comm.Irecv, incoming), (comm.Isend, outgoing))
+            for peer, piece in enumerate(pieces)
+            if peer != comm.rank and start < len(piece)
+        ]
+        MPI.Request.Waitall(requests)
+    return result
+
+
+def counts_to_receive(comm: Comm, sent: Longs) -> Longs:
+    """Collective. How many items each rank sends here, given how many this one sends to each."""
+    received = np.empty_like(sent)
+    comm.Alltoall(sent, received)
+    return received
+
+
+def all_to_all(comm: Comm, column: Column, sent: Longs, received: Longs | None = None) -> Column:
+    """Collective. Send the next `sent[r]` items to each rank r; return arrivals in rank order."""
+    if comm.size == 1:
+        return column
+    if received is None:
+        received = counts_to_receive(comm, sent)
+    if not is_text(column):
+        return _swap(comm, column, sent, received)
+    offsets, data = text_parts(column)
+    lengths = _swap(comm, np.diff(offsets), sent, received)
+    arrived = all_to_all(comm, data, np.diff(offsets[offsets_of(sent)]))
+    return text_from(offsets_of(lengths), arrived)
+
+
+@kernel
+def _group(labels: Indices, counts: Out[Longs], order: Out[Indices]) -> None:
+    for label in labels:
+        counts[label] += 1
+    slots = np.empty_like(counts)
+    filled = 0
+    for label in range(len(counts)):
+        slots[label] = filled
+        filled += counts[label]
+    for k in range(len(labels)):
+        order[slots[labels[k]]] = k
+        slots[labels[k]] += 1
+
+
+def grouped(labels: Array, label_count: int) -> tuple[Indices, Longs]:
+    """A stable order that brings equal labels together, and how many there are of each."""
+    counts, order = np.zeros(label_count, np.int64), np.empty(len(labels), np.uint32)
+    _group(labels.astype(np.uint32, copy=False), counts, order)
+    return order, counts
+
+
+class Route:
+    """A trip for each local item to a rank of its own, and the way back. Collective throughout.
+
+    Items arrive by sending rank, and from each rank in the order that they had there.
+    """
+
+    def __init__(self, comm: Comm, destinations: Array) -> None:
+        self.comm = comm
+        self.order, self.sent = grouped(destinations, comm.size)
+        self.received = counts_to_receive(comm, self.sent)
+
+    def send(self, column: Column) -> Column:
+        if self.comm.size == 1:
+            return column
+        return all_to_all(self.comm, take(column, self.order), self.sent, self.received)
+
+    def reply(self, column: Column) -> Column:
+        """Given an answer for each item that arrived, the answers to this rank's own items."""
+        if self.comm.size == 1:
+            return column
+        return take(all_to_all(self.comm, column, self.received, self.sent), inverse(self.order))
+
+
+def inverse(permutation: Array) -> Indices:
+    positions = np.empty(len(permutation), np.uint32)
+    positions[permutation] = np.arange(len(permutation), dtype=np.uint32)
+    return positions
+
+
+def fetch(owners: Ownership, column: Column, ids: Indices) -> Column:
+    """Collective. The items of a distributed column at any global ids."""
+    route = Route(owners.comm, owners.rank_of(ids))
+    return route.reply(take(column, route.send(ids) - np.uint32(owners.start)))
+
+
+def place(owners: Ownership, ids: Indices, *columns: Column) -> list[Column]:
+    """Collective. Move item k to global position `ids[k]`; all ids together are a permutation."""
+    route = Route(owners.comm, owners.rank_of(ids))
+    arrival = inverse(route.send(ids) - np.uint32(owners.start))
+    return [take(route.send(column), arrival) for column in columns]
+
+
+def shift(column: Column, old: Ownership, new: Ownership) -> Column:
+    """Collective. The same distributed column, cut into other ranges."""
+    if old.matches(new):
+        return column
+    return all_to_all(old.comm, column, old.overlaps(new), new.overlaps(old))
+
+
+def in_step(comm: Comm, items: Iterable[_T], filler: _T) -> Iterator[_T]:
+    """Collective. This rank's items, then fillers until every rank has run out."""
+    remaining = iter(items)
+    while anywhere(comm, (item := next(remaining, filler)) is not filler):
+        yield item
+
+
+def stream_to_root(comm: Comm, pieces: Iterable[_T]) -> Iterator[_T]:
+    """Collective. On rank 0, every rank's pieces in rank order, one at a time; elsewhere none."""
+    if comm.rank:
+        for piece in pieces:
+            comm.ssend(piece, 0, _STREAM_TAG)
+        comm.ssend(None, 0, _STREAM_TAG)
+        return
+    yield from pieces
+    for peer in range(1, comm.size):
+        while (piece := comm.recv(None, peer, _STREAM_TAG)) is not None:
+            yield piece

@@ -1,0 +1,131 @@
+"""Ghost values: copies of other ranks' items, kept behind a rank's own in one array."""
+
+import numpy as np
+from mpi4py import MPI
+from petsc4py import PETSc
+
+from spectra.compiled import Array, Hashes, Indices, Out, helper, kernel
+from spectra.parallel.ownership import Ownership
+
+SMALLEST_WINDOW = 1 << 22
+_RENAMED = 1 << 31  # marks an id that already holds a ghost's number; ids stay below it
+
+
+@helper
+def _bit_count(word: np.uint64) -> np.uint64:
+    count = np.uint64(0)
+    while word:  # LLVM turns this loop into one instruction
+        word &= word - np.uint64(1)
+        count += np.uint64(1)
+    return count
+
+
+@kernel
+def _rename_window(
+    ids: Out[Indices], start: int, stop: int, low: int, high: int, first: int, is_last: bool
+) -> Indices:
+    """Number the foreign ids in [low, high) from `first`, and return them in ascending order."""
+    owned, span, one = np.uint64(stop - start), np.uint64(high - low), np.uint64(1)
+    seen: Hashes = np.zeros((high - low + 63) >> 6, np.uint64)
+    for node in ids:
+        bit = np.uint64(node - low)
+        if np.uint64(node - start) >= owned and bit < span:
+            seen[bit >> np.uint64(6)] |= one << (bit & np.uint64(63))
+
+    earlier = np.empty(len(seen), np.uint32)
+    count = np.uint64(0)
+    for word in range(len(seen)):
+        earlier[word] = count
+        count += _bit_count(seen[word])
+    ghosts = np.empty(count, np.uint32)
+    for word in range(len(seen)):
+        bits, slot = seen[word], np.int64(earlier[word])
+        while bits:
+            ghosts[slot] = low + 64 * word + np.int64(_bit_count(~bits & (bits - one)))
+            bits &= bits - one
+            slot += 1
+
+    own_shift, mark = (start, 0) if is_last else (0, _RENAMED)
+    for k in range(len(ids)):
+        node = ids[k]
+        bit = np.uint64(node - low)
+        if np.uint64(node - start) < owned:
+            ids[k] = node - own_shift
+        elif bit < span:
+            index = bit >> np.uint64(6)
+            below = _bit_count(seen[index] & ((one << (bit & np.uint64(63))) - one))
+            ids[k] = first + earlier[index] + np.int64(below) + mark
+        elif is_last:
+            ids[k] = node - _RENAMED
+    return ghosts
+
+
+def localize(owners: Ownership, ids: Indices) -> Indices:
+    """Turn global ids into local ones in place, and return the global ids of the ghosts.
+
+    Owned items count from 0 and ghosts follow, in ascending order. Ghosts are found with a bitmap
+    over a window of ids that is sized by this rank's share, not by the whole graph.
+    """
+    found = [np.empty(0, np.uint32)]
+    if owners.count < owners.total:
+        window = max(SMALLEST_WINDOW, 4 * len(ids))
+        for low in range(0, owners.total, window):
+            high = min(low + window, owners.total)
+            first = owners.count + sum(map(len, found))
+            is_last = high == owners.total
+            found.append(_rename_window(ids, owners.start, owners.stop, low, high, first, is_last))
+    return np.concatenate(found)
+
+
+class Halo:
+    """Exchanges between items and their ghosts. Collective throughout, and so is `destroy`.
+
+    The arrays that it works on hold `owned` items and then the ghosts: `size` in all.
+    """
+
+    def __init__(self, owners: Ownership, ghosts: Indices) -> None:
+        self.owners, self.ghosts = owners, ghosts
+        self.owned, self.size = owners.count, owners.count + len(ghosts)
+        self._forest = None
+        if owners.comm.size > 1:
+            remote = np.empty((len(ghosts), 2), PETSc.IntType)
+            remote[:, 0] = owners.rank_of(ghosts)
+            remote[:, 1] = ghosts - owners.bounds[remote[:, 0]]
+            self._forest = PETSc.SF().create(owners.comm)
+            self._forest.setGraph(self.owned, None, remote)
+            self._forest.setUp()
+
+    def _parts(self, values: Array) -> tuple[MPI.Datatype, Array, Array]:
+        # PetscSF takes bare pointers and checks nothing.
+        if len(values) != self.size or not values.flags.c_contiguous:
+            raise ValueError(f"a halo needs {self.size} contiguous values, not {values.shape}")
+        unit = MPI.Datatype.fromcode(values.dtype.char)
+        return unit, values[: self.owned], values[self.owned :]
+
+    def refresh(self, values: Array) -> None:
+        """Overwrite the ghosts with their owners' values."""
+        if self._forest is not None:
+            unit, own, ghosts = self._parts(values)
+            self._forest.bcastBegin(unit, own, ghosts, MPI.REPLACE)
+            self._forest.bcastEnd(unit, own, ghosts, MPI.REPLACE)
+
+    def extended(self, own: Array) -> Array:
+        """The owned values followed by their ghosts; `own` itself on a single rank."""
+        if self._forest is None:
+            return own
+        values = np.empty(self.size, own.dtype)
+        values[: self.owned] = own
+        self.refresh(values)
+        return values
+
+    def collect(self, values: Array, op: MPI.Op = MPI.SUM) -> Array:
+        """Combine each ghost into its owner's value, in place, and return the owned values."""
+        if self._forest is not None:
+            unit, own, ghosts = self._parts(values)
+            self._forest.reduceBegin(unit, ghosts, own, op)
+            self._forest.reduceEnd(unit, ghosts, own, op)
+        return values[: self.owned]
+
+    def destroy(self) -> None:
+        if self._forest is not None:
+            self._forest.destroy()

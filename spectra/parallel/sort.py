@@ -1,0 +1,55 @@
+"""The distributed sort: a sample sort of rows by key columns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from spectra.compiled import Indices
+from spectra.parallel.agree import Comm, total
+from spectra.parallel.columns import Column, concatenate, lexical_order, take
+from spectra.parallel.exchange import Route, inverse
+from spectra.parallel.ownership import Ownership
+
+_SAMPLES_PER_RANK = 256
+
+
+def _destinations(comm: Comm, keys: Sequence[Column]) -> Indices:
+    """A rank for each row, such that lower ranks get lower keys and all get about as many."""
+    count = len(keys[0])
+    if comm.size == 1 or (everywhere := total(comm, count)) == 0:
+        return np.zeros(count, np.uint32)
+    wanted = -(-_SAMPLES_PER_RANK * comm.size * count // everywhere)
+    picks = np.random.default_rng(comm.rank).integers(0, max(count, 1), min(wanted, count))
+    samples = [concatenate(comm.allgather(take(key, picks))) for key in keys]
+    chosen = lexical_order(samples)[np.arange(1, comm.size) * len(samples[0]) // comm.size]
+    # Splitters sort behind the rows that equal them, so equal rows stay on one rank.
+    merged = [concatenate([k, take(s, chosen)]) for k, s in zip(keys, samples, strict=True)]
+    is_splitter = np.arange(len(merged[0])) >= count
+    order = lexical_order([*merged, is_splitter])
+    destinations = np.empty(len(order), np.uint32)
+    destinations[order] = np.cumsum(is_splitter[order])
+    return destinations[:count]
+
+
+class Sorting:
+    """The global order of rows under `keys`, which are distributed columns. Collective throughout.
+
+    In sorted order the rows are spread as `owners` says, and rows with equal keys share a rank.
+    """
+
+    def __init__(self, comm: Comm, keys: Sequence[Column]) -> None:
+        self._route = Route(comm, _destinations(comm, keys))
+        self._order = lexical_order([self._route.send(key) for key in keys])
+        self.owners = Ownership.of_counts(comm, len(self._order))
+
+    def apply(self, column: Column) -> Column:
+        """This rank's share of the column, sorted."""
+        return take(self._route.send(column), self._order)
+
+    def undo(self, column: Column) -> Column:
+        """A column in sorted order, returned to the rows where they came from."""
+        return self._route.reply(take(column, inverse(self._order)))
+
+    def positions(self) -> Indices:
+        """Where each of this rank's rows comes in the global order."""
+        return self.undo(self.owners.ids())

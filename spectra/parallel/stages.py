@@ -1,0 +1,57 @@
+"""Where a run's time goes, what it is doing now, and what it has to tell the user."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Literal
+
+from petsc4py import PETSc
+
+from spectra.parallel.agree import Comm
+
+StageName = Literal["read", "setup", "solve", "write"]
+
+
+@dataclass
+class Timeline:
+    """Seconds by stage, and a status for whoever shows progress."""
+
+    seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    stage: str = ""
+    status: str = ""
+
+
+timeline = Timeline()
+
+
+@contextmanager
+def stage(comm: Comm, name: StageName) -> Iterator[None]:
+    """Collective. Time the block, until its slowest rank ends, as a stage of `-log_view` too.
+
+    Stages follow one another; they do not nest.
+    """
+    began = time.perf_counter()
+    timeline.stage, timeline.status = name, ""
+    with PETSc.Log.Stage(name):
+        yield
+        comm.Barrier()
+    timeline.stage = ""
+    timeline.seconds[name] += time.perf_counter() - began
+
+
+def progress(status: str) -> None:
+    """Say how far the current stage has come. Cheap enough for every iteration."""
+    timeline.status = status
+
+
+def note(line: str) -> None:
+    """Add a line to the summary. Only rank 0's lines are shown, so give totals."""
+    logging.getLogger("spectra").info(line)
+
+
+def counted(count: int, noun: str) -> str:
+    """'1 link', '2,000 links'."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

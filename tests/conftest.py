@@ -1,0 +1,79 @@
+"""One suite for any rank count.
+
+A test that asks for `comm` is collective. Plain pytest runs it on one rank, and
+`test_on_ranks.py` runs it again under mpirun on two and three.
+"""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.launching import DATA
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")  # three ranks may share two cores
+
+from mpi4py import MPI
+
+WORLD = MPI.COMM_WORLD
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "collective: runs on every rank count")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "comm" in item.fixturenames:
+            item.add_marker("collective")
+
+
+def pytest_runtest_logreport(report):
+    if report.failed and WORLD.size > 1:  # the other ranks may be waiting for this one
+        print(f"\nrank {WORLD.rank}: {report.nodeid}\n{report.longreprtext}", file=sys.__stderr__)
+        sys.__stderr__.flush()
+        os._exit(1)
+
+
+@pytest.fixture(scope="session")
+def comm():
+    return WORLD
+
+
+@pytest.fixture
+def folder(comm):
+    """An empty folder that all ranks share."""
+    path = comm.bcast(Path(tempfile.mkdtemp(prefix="spectra-")) if comm.rank == 0 else None)
+    yield path
+    comm.Barrier()
+    if comm.rank == 0:
+        shutil.rmtree(path)
+
+
+@pytest.fixture
+def write(comm, folder):
+    """write(name, text or bytes) makes a file that all ranks see, and returns its path."""
+
+    def write_file(name, content):
+        path = folder / name
+        comm.Barrier()
+        if comm.rank == 0:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        comm.Barrier()
+        return path
+
+    return write_file
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data sets, which are not part of the project."""
+    if not DATA.is_dir():
+        pytest.skip("the public data sets are not here; SPECTRA_DATA names their folder")
+    return DATA
