@@ -1,0 +1,1 @@
+"""How nodes are ordered and shared among the ranks."""

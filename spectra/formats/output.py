@@ -1,0 +1,119 @@
+"""Files that all ranks write together, and that appear whole or not at all."""
+
+import os
+import secrets
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spectra.errors import InputError, SpectraError
+from spectra.parallel.agree import Comm, agreeing, before, on_root
+from spectra.parallel.exchange import stream_to_root
+
+STANDARD_OUTPUT = Path("-")
+_COPY_BYTES = 1 << 24
+
+_unfinished: set[Path] = set()
+
+
+def remove_unfinished() -> None:
+    """Delete every half-written file. For a process that is about to be ended."""
+    for path in list(_unfinished):
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Report a failure of the disk as one message. The user knows the file as `path`."""
+    try:
+        yield
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        raise SpectraError(f"cannot write {path}: {reason}") from None
+
+
+def check_writable(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """Refuse, before any work is done, outputs that cannot be made or would replace an input."""
+    places = [Path(os.path.realpath(path)) for path in outputs]
+    for path, place in zip(outputs, places, strict=True):
+        if places.count(place) > 1:
+            raise InputError(f"{path} is named as an output twice; give each its own name")
+        if not place.parent.is_dir():
+            raise InputError(f"cannot write {path}: there is no folder {path.parent}; create it")
+        if not os.access(place.parent, os.W_OK | os.X_OK):
+            raise InputError(f"cannot write {path}: no permission to write in {path.parent}")
+        if place.exists() and not place.is_file():
+            raise InputError(f"cannot write {path}: it is a folder or a device; name a file")
+        if place.exists() and any(each.exists() and place.samefile(each) for each in inputs):
+            raise InputError(f"{path} is an input, and would be overwritten; choose another name")
+
+
+@contextmanager
+def _scratch(path: Path) -> Iterator[Path]:
+    _unfinished.add(path)
+    try:
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+        _unfinished.discard(path)
+
+
+@contextmanager
+def whole_file(comm: Comm, path: Path) -> Iterator[Path]:
+    """Collective. An empty hidden file, which becomes `path` once every rank has left the block."""
+    place = Path(os.path.realpath(path))  # write through a link, not over it
+    draft = place.with_name(f".{place.name[:50]}.{comm.bcast(secrets.token_hex(4))}.part")
+
+    def create() -> None:
+        with writing(path):
+            draft.touch()
+
+    def publish() -> None:
+        with writing(path):
+            if place.exists():
+                draft.chmod(place.stat().st_mode)
+            draft.replace(place)
+
+    with _scratch(draft):
+        on_root(comm, create)
+        yield draft
+        comm.Barrier()
+        on_root(comm, publish)
+
+
+def write_at(path: Path, offset: int, pieces: Iterable[Any]) -> int:
+    """Write buffers end to end from `offset`, through to the disk. Returns their size."""
+    with os.fdopen(os.open(path, os.O_WRONLY), "wb") as file:
+        file.seek(offset)
+        size = sum(map(file.write, pieces))
+        file.flush()
+        os.fsync(file.fileno())
+    return size
+
+
+def write_in_rank_order(comm: Comm, path: Path, pieces: Iterable[bytes]) -> None:
+    """Collective. One file of every rank's pieces. Making the pieces must not communicate.
+
+    A rank learns its offset only when the lower ones have finished, so it spools to disk first.
+    """
+    if path == STANDARD_OUTPUT:
+        for piece in stream_to_root(comm, pieces):
+            sys.stdout.buffer.write(piece)
+        sys.stdout.buffer.flush()
+        return
+    with whole_file(comm, path) as draft, _scratch(Path(f"{draft}{comm.rank}")) as spool:
+        with agreeing(comm), writing(path):
+            if comm.rank == 0:
+                size = write_at(draft, 0, pieces)
+            else:
+                with spool.open("wb") as file:
+                    size = sum(map(file.write, pieces))
+        offset = int(before(comm, np.array([size]))[0])
+        with agreeing(comm), writing(path):
+            if comm.rank:
+                with spool.open("rb") as file:
+                    write_at(draft, offset, iter(lambda: file.read(_COPY_BYTES), b""))

@@ -1,0 +1,76 @@
+"""Result tables. A table is named columns whose rows are spread over the ranks in order."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+from spectra.errors import InputError
+from spectra.formats.delimited import plain_suffix, write_delimited
+from spectra.formats.hdf5 import FORMAT_VERSIONS, StoredColumns, write_columns
+from spectra.formats.output import STANDARD_OUTPUT, whole_file, writing
+from spectra.parallel.agree import Comm, agreeing
+from spectra.parallel.columns import Column, concatenate
+from spectra.parallel.exchange import stream_to_root
+
+Table: TypeAlias = dict[str, Column]
+BATCH_ROWS = 1 << 18
+_ENDINGS = (".tsv", ".csv", ".tsv.gz", ".csv.gz", ".parquet", ".h5")
+
+
+def check_table_name(path: Path) -> None:
+    if path != STANDARD_OUTPUT and not path.name.lower().endswith(_ENDINGS):
+        raise InputError(f"-o {path}: the name must end in one of {', '.join(_ENDINGS)}")
+
+
+def batches_of(table: Table) -> Iterator[list[Column]]:
+    """This rank's rows, a bounded number at a time."""
+    for start in range(0, len(next(iter(table.values()))), BATCH_ROWS):
+        yield [column[start : start + BATCH_ROWS] for column in table.values()]
+
+
+def write_parquet(
+    comm: Comm,
+    path: Path,
+    like: Table,
+    batches: Iterable[Sequence[Column]],
+    metadata: dict[str, str],
+) -> None:
+    """Collective. Batches with the columns of `like`. The format has one writer: rank 0."""
+    import pyarrow.parquet as pq  # slow to import, and seldom needed
+
+    schema = pa.table({name: column[:0] for name, column in like.items()}, metadata=metadata).schema
+    # A slice of text would be pickled with all the bytes that it was cut from.
+    stream = stream_to_root(comm, ([concatenate([c]) for c in batch] for batch in batches))
+    with whole_file(comm, path) as draft, agreeing(comm):
+        try:
+            if comm.rank == 0:
+                with writing(path), pq.ParquetWriter(draft, schema) as writer:
+                    for batch in stream:
+                        writer.write_batch(pa.record_batch(batch, schema=schema))
+        finally:
+            for _ in stream:  # the other ranks send here, and must not be left waiting
+                pass
+
+
+def write_table(comm: Comm, path: Path, table: Table, about: Mapping[str, Any]) -> None:
+    """Collective. The extension picks the format; binary ones also keep `about`, as JSON."""
+    suffix = plain_suffix(path)
+    if suffix == ".h5":
+        attributes = {"columns": json.dumps(list(table)), "about": json.dumps(about)}
+        write_columns(comm, path, "table", table, attributes)
+    elif suffix == ".parquet":
+        version = str(FORMAT_VERSIONS["table"])
+        metadata = {"spectra.format_version": version, "spectra.about": json.dumps(about)}
+        write_parquet(comm, path, table, batches_of(table), metadata)
+    else:
+        delimiter = "," if suffix == ".csv" else "\t"
+        write_delimited(comm, path, batches_of(table), delimiter, delimiter.join(table) + "\n")
+
+
+def read_stored_table(comm: Comm, path: Path) -> Table:
+    """Collective. An even share of the rows of an .h5 result."""
+    with StoredColumns(comm, path, "table") as store:
+        return {name: store.read(name) for name in json.loads(store.attributes["columns"])}

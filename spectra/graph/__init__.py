@@ -1,0 +1,1 @@
+"""The distributed graph: its names, how it is built and rearranged, and generators."""

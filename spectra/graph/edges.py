@@ -1,0 +1,66 @@
+"""Links as a file or a generator gives them: in blocks, in any order, with repeats."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from spectra.compiled import Doubles, Indices
+from spectra.parallel.columns import Column
+from spectra.parallel.ownership import Ownership
+
+BLOCK_LINKS = 1 << 20  # links handled at a time, which bounds the temporary arrays
+
+
+class EdgeBlock(NamedTuple):
+    sources: Indices
+    targets: Indices
+    weights: Doubles | None = None
+
+    @classmethod
+    def empty(cls, weighted: bool) -> "EdgeBlock":
+        return cls(
+            np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty(0) if weighted else None
+        )
+
+    def select(self, chosen: np.ndarray | slice) -> "EdgeBlock":
+        weights = None if self.weights is None else self.weights[chosen]
+        return EdgeBlock(self.sources[chosen], self.targets[chosen], weights)
+
+    def reversed(self) -> "EdgeBlock":
+        return EdgeBlock(self.targets, self.sources, self.weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """The nodes 0 .. n-1 and this rank's share of their names.
+
+    Names are int64 on every rank, if each is an integer as it would be printed, or else text on
+    every rank. In a bipartite graph the first `row_count` nodes are the rows, the others the
+    columns, and links lead from rows to columns.
+    """
+
+    owners: Ownership
+    names: Column
+    row_count: int | None = None
+    file_positions: Indices | None = None  # where each node stood before it was reordered
+
+    def is_column(self) -> np.ndarray:
+        """For each of this rank's nodes, whether it is on the second side of a bipartite graph."""
+        return self.owners.ids() >= (
+            self.owners.total if self.row_count is None else self.row_count
+        )
+
+
+@dataclass(eq=False)
+class Edges:
+    """Numbered nodes and this rank's blocks of links between them.
+
+    Blocks come in file order, lower ranks first. Building a graph empties `blocks`, so that each
+    is freed once it is sent.
+    """
+
+    nodes: Nodes
+    blocks: list[EdgeBlock]
+    weighted: bool = False
+    symmetric: bool = False  # the format says that each link also stands for its reverse
