@@ -16,6 +16,7 @@ dependencies:
   - pyarrow-core >=21
   - libarrow-compute
   - libparquet
+  - python-isal >=1.7
   - typer >=0.20
   - rich >=14
   # checks
