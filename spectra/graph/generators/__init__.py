@@ -1,0 +1,1 @@
+"""Synthetic graphs. Each depends on its size and seed alone, never on the rank count."""

@@ -1,0 +1,119 @@
+"""Bipartite graphs like a market of bids, with nested submarkets planted in them.
+
+The market splits in two, again and again, and each leaf has its own rows and columns. Most of a
+row's bids stay in its leaf, and each level further up gets half as many as the one below.
+"""
+
+from collections.abc import Iterator
+from itertools import product, starmap
+
+import numpy as np
+
+from spectra.compiled import Array, Longs
+from spectra.graph.edges import Nodes
+from spectra.graph.generators.chance import Chance
+from spectra.graph.generators.quotas import (
+    apportion,
+    by_chunks,
+    check_request,
+    distinct_links,
+    graph_of,
+    source_blocks,
+)
+from spectra.graph.graph import Graph
+from spectra.parallel.agree import Comm
+from spectra.parallel.columns import Column, as_text, take
+from spectra.parallel.ownership import Ownership
+
+LEAVING = 0.2  # the share of bids that leave their leaf
+ROW_TAIL, COLUMN_SKEW = 1.4, 3
+_REDRAWS = 4
+
+
+class _Market:
+    """The planted structure, before shuffling: each leaf is a range of rows and one of columns."""
+
+    def __init__(self, chance: Chance, rows: int, columns: int) -> None:
+        self.chance, self.rows, self.columns = chance, rows, columns
+        # Leaves grow in number and in size alike, which leaves room for high degrees in each.
+        smaller = min(rows, columns)
+        self.depth = max(int(smaller >= 4), smaller.bit_length() // 2 - 2)
+        cuts = np.array([0.0, 1.0])
+        for level in range(self.depth):
+            lefts = 0.4 + 0.2 * chance.uniform(f"split {level}", np.arange(len(cuts) - 1))
+            cuts = np.union1d(cuts, cuts[:-1] + lefts * np.diff(cuts))
+        self.row_bounds = (cuts * rows).astype(np.int64)
+        self.column_bounds = (cuts * columns).astype(np.int64)
+
+    def _own_columns(self, rows: Longs) -> tuple[Longs, Longs]:
+        """The first and the count of the columns dealt to each row, so that neither side has a
+        node without a bid."""
+        first = rows * self.columns // self.rows
+        return first, np.maximum((rows + 1) * self.columns // self.rows - first, 1)
+
+    def degree_plan(self, ids: Longs) -> list[Array]:
+        """Each row's weight, and the tiers of its degree: its own columns, then half its leaf."""
+        rows = self.chance.shuffle("rows", ids, self.rows, undo=True)
+        half_leaf = np.diff(self.column_bounds)[_leaves(self.row_bounds, rows)] // 2
+        weights = self.chance.pareto("budget", rows, ROW_TAIL).astype(np.float32)
+        return [weights, self._own_columns(rows)[1].astype(np.uint32), half_leaf.astype(np.uint32)]
+
+    def bids(self, ids: Longs, quotas: Longs) -> tuple[Longs, Longs]:
+        chance = self.chance
+        bidders = chance.shuffle("rows", ids, self.rows, undo=True)
+        homes, (first, dealt) = _leaves(self.row_bounds, bidders), self._own_columns(bidders)
+
+        def draw(rows: Longs, slots: Longs) -> Longs:
+            keys = bidders[rows] << 32 ^ slots
+            leaves = homes[rows]
+            if self.depth:
+                away = np.flatnonzero(chance.uniform("leaves", keys) < LEAVING)
+                spread = chance.uniform("level", keys[away]) * (1 - 0.5**self.depth)
+                siblings = 1 << (-np.log2(1 - spread)).astype(np.int64)
+                leaves[away] ^= siblings + chance.below("sibling", keys[away], siblings)
+            sizes = np.diff(self.column_bounds)[leaves]
+            drawn = self.column_bounds[leaves] + chance.below("column", keys, sizes, COLUMN_SKEW)
+            return np.where(slots < dealt[rows], first[rows] + slots, drawn)
+
+        rows, columns = distinct_links(quotas, draw, self.columns, _REDRAWS)
+        return ids[rows], self.rows + chance.shuffle("columns", columns, self.columns)
+
+    def truth(self, nodes: Nodes) -> dict[str, Column]:
+        is_column = nodes.is_column()
+        clusters = np.empty(nodes.owners.count, np.int64)
+        for side, chosen, bounds in (
+            ("rows", ~is_column, self.row_bounds),
+            ("columns", is_column, self.column_bounds),
+        ):
+            planted = self.chance.shuffle(side, nodes.names[chosen], int(bounds[-1]), undo=True)
+            clusters[chosen] = _leaves(bounds, planted)
+        paths = as_text(["".join(turns) for turns in product("LR", repeat=self.depth)])
+        return {
+            "side": take(as_text(["row", "column"]), is_column.view(np.int8)),
+            "node": nodes.names,
+            "cluster": clusters,
+            "path": take(paths, clusters),
+        }
+
+
+def _leaves(bounds: Longs, planted: Longs) -> Longs:
+    return np.searchsorted(bounds, planted, side="right") - 1
+
+
+def _links(owners: Ownership, edges: int, market: _Market) -> Iterator[tuple[Longs, Longs]]:
+    weights, *tiers = by_chunks(owners, market.degree_plan)
+    quotas = apportion(owners, edges, weights, [*tiers, market.columns])
+    return starmap(market.bids, source_blocks(owners, quotas))
+
+
+def generate_bids(
+    comm: Comm, rows: int, columns: int, edges: int, seed: int
+) -> tuple[Graph, dict[str, Column]]:
+    """Collective. The graph, and the table `side, node, cluster, path` of this rank's nodes.
+
+    Every row and column has a bid, unless there are fewer bids than rows or than columns.
+    """
+    check_request(comm, [rows, columns], edges)
+    market = _Market(Chance(seed), rows, columns)
+    graph = graph_of(comm, [rows, columns], _links(Ownership.even(comm, rows), edges, market))
+    return graph, market.truth(graph.nodes)
