@@ -30,7 +30,8 @@ def check_request(comm: Comm, sides: Sequence[int], edges: int) -> None:
     vertices = "x".join(map(str, sides))
     if min(sides) < 1:
         raise InputError(f"--vertices {vertices}: must be at least 1")
-    if not 1 <= edges <= (room := sides[0] * sides[-1]):
+    room = sides[0] * sides[-1]
+    if not 1 <= edges <= room:
         raise InputError(
             f"--edges {edges}: --vertices {vertices} can have from 1 to {room:,} distinct links"
         )
