@@ -71,6 +71,44 @@ class Reading(Options):
         """Whether any option says that the graph is bipartite."""
         return self.bipartite or any((self.rows, self.columns, self.row_labels, self.column_labels))
 
+    @property
+    def separator(self) -> str | None:
+        """The character that --delimiter stands for."""
+        words = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+        return self.delimiter and words.get(self.delimiter.lower(), self.delimiter)
+
+    def __post_init__(self) -> None:
+        mark = self.separator
+        require(
+            mark is None
+            or (len(mark) == 1 and mark.isascii() and not mark.isalnum() and mark not in '"\r\n'),
+            f"--delimiter {self.delimiter!r}: give one punctuation mark, or tab or space",
+        )
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise InputError(
+                f"--encoding {self.encoding}: unknown; try cp1252, latin-1, utf-16-le or shift-jis"
+            ) from None
+        given = self.given()
+        for one, other in (
+            ("--weight", "--unweighted"),
+            ("--nodes", "--labels"),
+            ("--source", "--rows"),
+            ("--target", "--columns"),
+        ):
+            require(one not in given or other not in given, f"give {one} or {other}, not both")
+        require(
+            not (self.two_sided and (self.nodes or self.labels)),
+            "a bipartite graph has two lists of nodes; pass --row-labels and --column-labels",
+        )
+
+    def refuse_table_options(self, reason: str) -> None:
+        """For a format that has no columns to choose."""
+        flags = ("--source", "--target", "--weight", "--rows", "--columns", "--where", "--header")
+        for flag in self.given():
+            require(flag not in (*flags, "--delimiter"), f"{reason}, so {flag} does not apply")
+
 
 @dataclass(frozen=True)
 class Distribution(Options):

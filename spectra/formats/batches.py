@@ -1,0 +1,143 @@
+"""Rows of any tabular file, a batch at a time, and the record of where they stood."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from spectra.compiled import Flags, Indices, Longs
+from spectra.errors import InputError
+from spectra.parallel.agree import Comm, agreeing, total
+from spectra.parallel.columns import Column, is_text, take
+from spectra.parallel.stages import counted, note
+
+_SHOWN = 80  # characters of a cell in a message
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive rows of one file. Columns are text, or int64 where that says the same."""
+
+    file: int
+    lines: Longs
+    columns: Sequence[Column]
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def select(self, kept: Flags) -> "Batch":
+        rows = np.flatnonzero(kept)
+        if len(rows) == len(self):
+            return self
+        return Batch(self.file, self.lines[rows], [take(each, rows) for each in self.columns])
+
+
+def shown(cell: object) -> str:
+    """A cell as messages show it: quoted, on one line, and not too long."""
+    text = str(cell)
+    return repr(text if len(text) <= _SHOWN else text[:_SHOWN] + "...")
+
+
+def cell(column: Column, row: int) -> str:
+    return column[row].as_py() if is_text(column) else str(column[row])
+
+
+class Fault(NamedTuple):
+    file: int
+    line: int
+    reason: str
+
+
+class Ledger:
+    """One rank's account of the rows that it kept and of those that were bad.
+
+    Lines count from the start of this rank's part of each file. How many come before that is
+    known only once all ranks have read, so faults are collected here and raised by `settle`.
+    """
+
+    def __init__(self, names: Sequence[str], skips: bool | None = None, unit: str = "line") -> None:
+        """`skips` is --skip-bad-rows, or None where that does not apply."""
+        self.names, self.skips, self._unit = names, skips, unit
+        self.lines_before: Counter[int] = Counter()
+        self.skipped = 0
+        self._fatal: Fault | None = None
+        self._first_skipped: Fault | None = None
+        self._kept: list[tuple[int, range | tuple[int, Indices]]] = []
+
+    @property
+    def failed(self) -> bool:
+        return self._fatal is not None
+
+    def refuse(self, fault: Fault) -> None:
+        """Record a fault that ends the reading. The earliest one is reported."""
+        self._fatal = min(fault, self._fatal or fault)
+
+    def count_bad(self, count: int, first: Fault) -> None:
+        """Record rows that --skip-bad-rows may leave out."""
+        if self.skips:
+            self.skipped += count
+            self._first_skipped = min(first, self._first_skipped or first)
+        else:
+            advice = "" if self.skips is None else ", or pass --skip-bad-rows"
+            self.refuse(first._replace(reason=first.reason + advice))
+
+    def reject(self, batch: Batch, bad: Flags, reason: Callable[[int], str]) -> Batch:
+        """The batch without its bad rows. `reason` says what is wrong with a row, and the mend."""
+        if not bad.any():
+            return batch
+        row = int(bad.argmax())
+        self.count_bad(int(bad.sum()), Fault(batch.file, int(batch.lines[row]), reason(row)))
+        return batch.select(~bad)
+
+    def keep(self, batch: Batch) -> None:
+        """Remember where these rows stood, for faults that only show later."""
+        if len(batch):
+            first, last = int(batch.lines[0]), int(batch.lines[-1])
+            if last - first + 1 == len(batch):
+                self._kept.append((batch.file, range(first, last + 1)))
+            else:
+                self._kept.append((batch.file, (first, (batch.lines - first).astype(np.uint32))))
+
+    def kept_lines(self) -> Longs:
+        parts = [
+            np.arange(lines.start, lines.stop)
+            if isinstance(lines, range)
+            else lines[1] + np.int64(lines[0])
+            for _, lines in self._kept
+        ]
+        return np.concatenate([np.empty(0, np.int64), *parts])
+
+    def fault_at(self, row: int, reason: str) -> Fault:
+        """A fault of the kept row that has this many before it on this rank."""
+        for file, lines in self._kept:
+            first, steps = (0, lines) if isinstance(lines, range) else lines
+            if row < len(steps):
+                return Fault(file, first + int(steps[row]), reason)
+            row -= len(steps)
+        raise IndexError(row)
+
+    def reject_kept(self, bad: Flags, reason: Callable[[int], str]) -> None:
+        """Like `reject`, given a flag for every kept row."""
+        if bad.any():
+            row = int(bad.argmax())
+            self.count_bad(int(bad.sum()), self.fault_at(row, reason(row)))
+
+    def _described(self, fault: Fault) -> str:
+        line = fault.line + self.lines_before[fault.file]
+        return f"{self.names[fault.file]}, {self._unit} {line}: {fault.reason}"
+
+    def raise_fault(self) -> None:
+        if self._fatal:
+            raise InputError(self._described(self._fatal))
+
+    def settle(self, comm: Comm) -> None:
+        """Collective. Raise the first fault of any rank, or say how many rows were skipped."""
+        with agreeing(comm):
+            self.raise_fault()
+        if skipped := total(comm, self.skipped):
+            firsts = comm.allgather(self._first_skipped and self._described(self._first_skipped))
+            first = next(filter(None, firsts)).rpartition("; ")[0]
+            note(f"skipped {counted(skipped, 'bad row')}; the first is {first}")
+        self.skipped, self._first_skipped = 0, None

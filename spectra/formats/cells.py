@@ -1,0 +1,155 @@
+"""What cells mean, in any tabular format: names, numbers, weights and the tests of --where."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spectra.compiled import Doubles, Flags
+from spectra.errors import InputError
+from spectra.formats.batches import Batch, Ledger, cell, shown
+from spectra.parallel.columns import Column, Text, as_text, is_text, text_parts
+
+_EXPONENT = r"([eE][+-]?[0-9]+)?"
+_POINTED = rf"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}"
+_DECIMAL_COMMA = rf"[+-]?([0-9]*|[0-9]{{1,3}}(\.[0-9]{{3}})+),[0-9]+{_EXPONENT}"
+_GROUPED = r"[+-]?[0-9]{1,3}((,[0-9]{3})+\.[0-9]*|(,[0-9]{3}){2,})"
+_EITHER = r"[+-]?[1-9][0-9]{{0,2}}[{}][0-9]{{3}}"  # 1,234: a thousand and more, or one and a bit
+_TEST = re.compile(r"(.+?)(!=|<=|>=|==|=|<|>)(.*)", re.DOTALL)
+_ORDERS = {"<": "less", ">": "greater", "<=": "less_equal", ">=": "greater_equal"}
+
+
+def is_number(text: str) -> bool:
+    return re.fullmatch(f"{_POINTED}|{_DECIMAL_COMMA}|{_GROUPED}", text) is not None
+
+
+def uses_decimal_commas(cells: Iterable[str], by_default: bool = False) -> bool:
+    """What the first cell that leaves no doubt says."""
+    for text in cells:
+        if is_number(text) and not re.fullmatch(_EITHER.format(",.") + r"|[^,.]*", text):
+            return re.fullmatch(_DECIMAL_COMMA, text) is not None
+    return by_default
+
+
+def as_flags(flags: pa.Array) -> Flags:
+    return flags.to_numpy(zero_copy_only=False)
+
+
+def _matches(text: Text, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(text, f"^({pattern})$")
+
+
+def _with_decimal_points(text: Text, decimal_commas: bool) -> Text:
+    """Numbers as Arrow reads them, and "nan" for what is none or could be two."""
+    doubtful = _matches(text, _EITHER.format("." if decimal_commas else ","))
+    if pc.match_substring(text, ",").true_count:
+        pointed = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
+        text = pc.if_else(_matches(text, _DECIMAL_COMMA), pointed, text)
+        text = pc.if_else(_matches(text, _GROUPED), pc.replace_substring(text, ",", ""), text)
+    return pc.if_else(pc.and_not(_matches(text, _POINTED), doubtful), text, "nan")
+
+
+def numbers_in(column: Column, decimal_commas: bool = False) -> Doubles:
+    """The value of each cell, or NaN."""
+    if not is_text(column):
+        return column.astype(np.float64, copy=False)
+    if not decimal_commas:
+        try:
+            return pc.cast(column, pa.float64()).to_numpy()
+        except pa.ArrowInvalid:
+            pass
+    return pc.cast(_with_decimal_points(column, decimal_commas), pa.float64()).to_numpy()
+
+
+def blank(column: Column) -> Flags:
+    if not is_text(column):
+        return np.zeros(len(column), np.bool_)
+    return np.diff(text_parts(column)[0]) == 0
+
+
+def named(batch: Batch, ledger: Ledger, count: int) -> Batch:
+    """The rows whose first `count` cells all hold a name."""
+    for k in range(count):
+        if is_text(batch.columns[k]):
+            batch = ledger.reject(
+                batch, blank(batch.columns[k]), lambda _: "a name is blank; fill it in"
+            )
+    return batch
+
+
+def indexed(batch: Batch, ledger: Ledger, k: int, span: range) -> Batch:
+    """The rows with an index from `span` in column k, which becomes a column of int64."""
+    cells, columns = batch.columns[k], list(batch.columns)
+    if is_text(cells):
+        numbers = numbers_in(cells)
+        whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2**53)
+        columns[k] = np.where(whole, numbers, span.start - 1).astype(np.int64)
+    return ledger.reject(
+        replace(batch, columns=columns),
+        (columns[k] < span.start) | (columns[k] >= span.stop),
+        lambda row: (
+            f"the index {shown(cell(cells, row))} is not one of the declared "
+            f"{span.start} to {span.stop - 1:,}; correct it or the sizes"
+        ),
+    )
+
+
+def _weight_fault(text: str, value: float, advice: str) -> str:
+    if not text:
+        return f"the weight is missing; fill it in{advice}"
+    if re.fullmatch(_EITHER.format(",."), text) and np.isnan(value):
+        return f"the weight {shown(text)} could be decimals or thousands; write it without grouping"
+    kind = "negative" if value < 0 else "not a finite number"
+    return f"the weight {shown(text)} is {kind}; correct it{advice}"
+
+
+def weighed(
+    batch: Batch, ledger: Ledger, k: int, decimal_commas: bool = False, advice: str = ""
+) -> Batch:
+    """The rows with a valid weight in column k, which becomes a column of float64."""
+    cells, columns = batch.columns[k], list(batch.columns)
+    columns[k] = weights = numbers_in(cells, decimal_commas)
+    return ledger.reject(
+        replace(batch, columns=columns),
+        ~((weights >= 0) & (weights < np.inf)),
+        lambda row: _weight_fault(cell(cells, row), weights[row], advice),
+    )
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One --where. `=` and `!=` compare text; `<` and `>` numbers, if the value is one."""
+
+    column: str
+    operator: str
+    value: str
+
+    @classmethod
+    def parse(cls, test: str) -> "Condition":
+        if not (match := _TEST.fullmatch(test)):
+            raise InputError(f"--where {test}: write a test such as Type=Hyperlink or 'count>2'")
+        return cls(*(part.strip() for part in match.groups()))
+
+    def passed(self, batch: Batch, ledger: Ledger, k: int, decimal_commas: bool) -> Batch:
+        """The rows whose cell in column k passes. A blank is neither less nor greater."""
+        cells = batch.columns[k]
+        if self.operator not in _ORDERS:
+            text, value = as_text(cells), self.value
+            if value.lower() in ("true", "false"):  # spreadsheets save these in capitals
+                text, value = pc.ascii_lower(text), value.lower()
+            return batch.select(as_flags(pc.equal(text, value)) != (self.operator == "!="))
+        order = _ORDERS[self.operator]
+        if not re.fullmatch(_POINTED, self.value):
+            return batch.select(
+                as_flags(getattr(pc, order)(as_text(cells), self.value)) & ~blank(cells)
+            )
+        numbers = numbers_in(cells, decimal_commas)
+        ledger.reject(
+            batch,
+            np.isnan(numbers) & ~blank(cells),
+            lambda row: f"--where needs a number, not {shown(cell(cells, row))}; correct it",
+        )
+        return batch.select(getattr(np, order)(numbers, float(self.value)))

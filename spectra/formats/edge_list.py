@@ -1,0 +1,77 @@
+"""Edge lists: delimited text with one link on each row."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from spectra.formats.batches import Batch, Ledger
+from spectra.formats.cells import uses_decimal_commas
+from spectra.formats.inputs import describe
+from spectra.formats.layout import Layout, Sample, find_layout
+from spectra.formats.link_rows import LinkRows
+from spectra.formats.links import Links
+from spectra.formats.text.files import TextFile
+from spectra.formats.text.parts import Heading, first_with_rows
+from spectra.formats.text.sample import delimiter_name, link_delimiter, take_sample
+from spectra.formats.text.scanner import Dialect, Shape
+from spectra.formats.text.sharing import Table, read_rows
+from spectra.options import Reading
+from spectra.parallel.agree import Comm, on_root
+from spectra.parallel.stages import note
+
+_EXPORTED = (["source", "target"], ["source", "target", "weight"])
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """What rank 0 makes of the first rows."""
+
+    dialect: Dialect
+    layout: Layout
+    first_rows: Sample
+    decimal_commas: bool
+    escaped: bool  # it is a .csv file as spectra exports them
+
+
+def _plan(files: Sequence[TextFile], reading: Reading) -> _Plan | None:
+    if (first := first_with_rows(files)) is None:
+        return None
+    file = files[first]
+    dialect = Dialect(reading.separator or link_delimiter(file))
+    sample = replace(take_sample(file, dialect), is_whole=first == len(files) - 1)
+    layout = find_layout(sample, reading)
+    body = sample.below(layout.heading_rows)
+    numbers = (cell for k in layout.wanted()[2:] for cell in body.column(k))
+    return _Plan(
+        dialect,
+        layout,
+        replace(sample, rows=sample.rows[:5]),
+        uses_decimal_commas(numbers, by_default=dialect.delimiter == ";"),
+        file.suffix == ".csv" and dialect.delimiter == "," and layout.header in _EXPORTED,
+    )
+
+
+def read_edge_list(comm: Comm, files: Sequence[TextFile], reading: Reading) -> Links:
+    """Collective."""
+    names = [file.name for file in files]
+    plan = on_root(comm, lambda: _plan(files, reading))
+    if plan is None:
+        return Links(Ledger(names), reading.two_sided, weighted=False)
+    layout = plan.layout
+    note(
+        f"{describe(names)}: split at {delimiter_name(plan.dialect.delimiter)}, {layout.summary()}"
+    )
+
+    def collect(batches: Iterator[Batch], ledger: Ledger) -> LinkRows:
+        links = Links(ledger, reading.two_sided, layout.weight is not None)
+        rows = LinkRows(links, layout, plan.decimal_commas, plan.escaped)
+        for batch in batches:
+            rows.add(batch)
+        return rows
+
+    shape = Shape(layout.wanted(), layout.width, layout.width)
+    table = Table(plan.dialect, shape, Heading(layout.header, layout.heading_rows))
+    rows, _ = read_rows(comm, files, table, collect, reading.skip_bad_rows)
+    if layout.on_trial and not rows.first_row_recurs(comm):
+        raise plan.first_rows.unclear_header()
+    rows.report(comm)
+    return rows.links

@@ -1,0 +1,291 @@
+"""Which row of a table is its header, and which columns hold the links, in any tabular format."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from spectra.errors import InputError
+from spectra.formats.batches import shown
+from spectra.formats.cells import Condition, is_number
+from spectra.formats.column_words import NODES, PARTIES, SOURCES, TARGETS, WEIGHTS, is_one_of, plain
+from spectra.options import Reading
+
+TITLE_ROWS = 20  # how far down a header is looked for
+_SHOWN_ROWS, _SHOWN_COLUMNS = 4, 16
+Row = Sequence[str]
+
+
+def filled(row: Row) -> list[str]:
+    """A row without the empty cells at its end."""
+    return list(row[: max((k + 1 for k, cell in enumerate(row) if cell), default=0)])
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The first rows of a file that hold anything, and the lines on which they stand."""
+
+    name: str
+    rows: Sequence[Row]
+    lines: Sequence[int]
+    is_whole: bool = True  # no other part follows
+
+    def below(self, count: int) -> "Sample":
+        return replace(self, rows=self.rows[count:], lines=self.lines[count:])
+
+    def column(self, k: int) -> list[str]:
+        """The cells that are not empty."""
+        return [row[k] for row in self.rows if k < len(row) and row[k]]
+
+    def is_numeric(self, k: int) -> bool:
+        cells = self.column(k)
+        return bool(cells) and all(map(is_number, cells))
+
+    def title_rows(self) -> int:
+        """In a list of nodes: how many single cells stand above a row of usual headings."""
+        for k, row in enumerate(self.rows[:TITLE_ROWS]):
+            if len(cells := filled(row)) > 1:
+                return k if all(is_one_of(cell, NODES + WEIGHTS) for cell in cells[:2]) else 0
+        return 0
+
+    def unclear(self, doubt: str, mend: str) -> InputError:
+        """A refusal that shows the first rows."""
+        rows = (
+            f"\n  line {line}: " + " | ".join(map(shown, row[:_SHOWN_COLUMNS]))
+            for line, row in zip(self.lines[:_SHOWN_ROWS], self.rows, strict=False)
+        )
+        return InputError(f"{self.name}, line {self.lines[0]}: {doubt}; {mend}" + "".join(rows))
+
+    def unclear_header(self) -> InputError:
+        return self.unclear("cannot tell if this is a header", "pass --header or --no-header")
+
+    def has_text_above_numbers(self) -> bool:
+        first, rest = self.rows[0], self.below(1)
+        return any(
+            cell and not is_float(cell) and rest.is_numeric(k) for k, cell in enumerate(first)
+        )
+
+
+def is_float(cell: str) -> bool:
+    return is_number(cell) or cell.lower().lstrip("+-") in ("nan", "inf", "infinity")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Columns count from 0."""
+
+    header: Row | None
+    heading_rows: int  # the header and any title above it
+    width: int
+    ends: tuple[int, int]
+    weight: int | None
+    conditions: list[tuple[int, Condition]]
+    # The names of a first row that was taken for data, which it is only if one occurs again.
+    on_trial: list[str]
+
+    def wanted(self) -> list[int]:
+        """The ends, any weight, and the column of each condition."""
+        weight = [] if self.weight is None else [self.weight]
+        return [*self.ends, *weight, *(k for k, _ in self.conditions)]
+
+    def summary(self) -> str:
+        heading = ["no header", "a header", "a header under a title"][min(2, self.heading_rows)]
+        source, target = map(self._title_of, self.ends)
+        weights = (
+            "unweighted" if self.weight is None else f"weighted by {self._title_of(self.weight)}"
+        )
+        return f"{heading}; links from {source} to {target}, {weights}"
+
+    def _title_of(self, k: int) -> str:
+        return shown(self.header[k]) if self.header and self.header[k] else f"column {k + 1}"
+
+
+def _columns_of(header: Row, words: list[str]) -> list[int]:
+    return [k for k, cell in enumerate(header) if is_one_of(cell, words)]
+
+
+def names_both_ends(row: Row) -> bool:
+    directed = bool(_columns_of(row, SOURCES)) + bool(_columns_of(row, TARGETS))
+    return directed + len({plain(row[k]) for k in _columns_of(row, PARTIES)}) >= 2
+
+
+def _end_flags(reading: Reading) -> list[tuple[str, str | None]]:
+    return [
+        ("--rows", reading.rows) if reading.rows else ("--source", reading.source),
+        ("--columns", reading.columns) if reading.columns else ("--target", reading.target),
+    ]
+
+
+def _is_title(above: Sequence[Row], table: Sequence[Row]) -> bool:
+    """A title has fewer cells than the header, unless it is a phrase that was split by chance."""
+    wide = [row for row in above if sum(map(bool, row)) >= sum(map(bool, table[0]))]
+    if len(wide) != 1:
+        return not wide
+    is_phrase = len(wide[0]) > len(table[0]) or any(" " in cell for cell in wide[0])
+    return is_phrase and not _recurs(wide[0], table)
+
+
+def _recurs(row: Row, others: Sequence[Row]) -> bool:
+    names = {cell for cell in row if cell and not is_float(cell)}
+    return any(not names.isdisjoint(other) for other in others)
+
+
+def _heading_rows(sample: Sample, reading: Reading, asked: set[str]) -> int | None:
+    """How many rows a header and its title take up, or None if the sample cannot tell."""
+    if reading.header is False:
+        return 0
+    for k, row in enumerate(sample.rows[:TITLE_ROWS]):
+        if asked and asked <= set(map(plain, row)):
+            return k + 1
+        if names_both_ends(row) and _is_title(sample.rows[:k], sample.rows[k:]):
+            return k + 1
+    titles = next((k for k, row in enumerate(sample.rows) if sum(map(bool, row)) > 1), 0)
+    table = sample.below(titles)
+    if reading.header or asked:
+        return titles + 1
+    if any(map(is_number, table.rows[0])) or (len(table.rows) == 1 and sample.is_whole):
+        return 0
+    recurs = _recurs(table.rows[0], table.rows[1:])
+    if not table.has_text_above_numbers():
+        return 0 if recurs or titles else None
+    if recurs:
+        raise table.unclear_header()
+    return titles + 1
+
+
+def _width(body: Sample) -> int:
+    """Without a header: how many cells hold anything, among the rows of the commonest length."""
+    usual = Counter(len(row) for row in body.rows if len(row) > 1).most_common(1)
+    rows = [row for row in body.rows if usual and len(row) == usual[0][0]]
+    return max([2, *(len(filled(row)) for row in rows)])
+
+
+def _looks_like_times(cells: Sequence[str]) -> bool:
+    """Whether all could be seconds since 1970, from 1973 to 2128, or thousandths of those."""
+    whole = [cell.partition(".")[0] for cell in cells]
+    return all(cell.isascii() and cell.isdigit() and len(cell) < 20 for cell in whole) and any(
+        all(1e8 <= int(cell) / unit < 5e9 for cell in whole) for unit in (1, 1e3, 1e6, 1e9)
+    )
+
+
+class _Chooser:
+    """Picks columns by flags, then by the header's words, then by position."""
+
+    def __init__(self, sample: Sample, heading_rows: int, reading: Reading) -> None:
+        self.reading, self.body = reading, sample.below(heading_rows)
+        self.table = sample.below(max(0, heading_rows - 1))
+        self.header = filled(self.table.rows[0]) if heading_rows else []
+        self.width = max(2, len(self.header)) if heading_rows else _width(self.body)
+        self.header += [""] * (self.width - len(self.header))
+        self.end_flags = "--rows and --columns" if reading.two_sided else "--source and --target"
+
+    def find(self, flag: str, wanted: str) -> int:
+        found = [k for k, cell in enumerate(self.header) if cell and plain(cell) == plain(wanted)]
+        if not found and wanted.isdecimal() and 1 <= int(wanted) <= self.width:
+            return int(wanted) - 1
+        if len(found) != 1:
+            raise self.table.unclear(
+                f"{flag} {shown(wanted)} names {'several columns' if found else 'no column'}",
+                f"give a name from the header or a number from 1 to {self.width}",
+            )
+        return found[0]
+
+    def _free(self, taken: Sequence[int | None]) -> list[int]:
+        """The other columns, less any that are empty, or unnamed in a header."""
+        used = [k for k in range(self.width) if self.header[k]]
+        if len(used) < 2:
+            used = [k for k in range(self.width) if self.body.column(k)]
+        return [k for k in (used if len(used) > 1 else range(self.width)) if k not in taken]
+
+    def _worded(self, words: list[str], taken: Sequence[int | None]) -> list[int]:
+        return [k for k in _columns_of(self.header, words) if k not in taken]
+
+    def _end(self, words: list[str], other: int | None, taken: Sequence[int | None]) -> int | None:
+        """The column that the words name. Crawlers list both a Destination and an HTML Target."""
+        found = self._worded(words, [other, *taken])
+        names = set() if other is None else set(self.body.column(other))
+        tests: list[Callable[[int], bool]] = [
+            lambda k: not names.isdisjoint(self.body.column(k)),
+            lambda k: len(self.body.column(k)) == len(self.body.rows),
+        ]
+        for test in tests:
+            found = list(filter(test, found)) or found
+        if len(found) > 1:
+            raise self.table.unclear(
+                "several columns could be the same end", f"pass {self.end_flags}"
+            )
+        return found[0] if found else None
+
+    def ends(self, weight: int | None) -> tuple[int, int]:
+        source, target = (
+            None if wanted is None else self.find(flag, wanted)
+            for flag, wanted in _end_flags(self.reading)
+        )
+        source = self._end(SOURCES, target, [weight]) if source is None else source
+        target = self._end(TARGETS, source, [weight]) if target is None else target
+        rest = self._unnamed_ends([source, target, weight], [source, target].count(None))
+        return rest.pop(0) if source is None else source, rest.pop(0) if target is None else target
+
+    def _unnamed_ends(self, taken: list[int | None], count: int) -> list[int]:
+        free = self._free(taken)
+        unweighted = [k for k in free if k not in self._worded(WEIGHTS, taken)]
+        for found in (free, self._worded(PARTIES, taken), unweighted, []):
+            if len(found) == count:
+                return found
+        if count == 2 < len(free) and (self.reading.unweighted or len(free) == 3):
+            ends, extras = free[:2], free[2:]
+            if all(any(map(is_float, self.body.column(k))) for k in extras) or (
+                self.reading.unweighted
+                and self.body.is_numeric(ends[0]) == self.body.is_numeric(ends[1])
+            ):
+                return ends
+        raise self.table.unclear(
+            "cannot tell which columns are the ends of a link",
+            f"pass {self.end_flags}, and --weight or --unweighted",
+        )
+
+    def weight(self, ends: tuple[int, int]) -> int | None:
+        """The column of weights, where no flag has settled it."""
+        found = self._worded(["weight"], ends) or self._worded(WEIGHTS, ends)
+        if len(found) > 1:
+            raise self.table.unclear(
+                "several columns could be weights", "pass --weight or --unweighted"
+            )
+        free = self._free(ends)
+        if found or len(free) != 1 or free[0] < max(ends):
+            return found[0] if found else None
+        cells = self.body.column(free[0])
+        if not any(map(is_float, cells)) or names_both_ends(self.header):
+            return None
+        if _looks_like_times(cells):
+            raise self.table.unclear(
+                f"column {free[0] + 1} looks like times, not weights",
+                f"pass --unweighted, or --weight {free[0] + 1}",
+            )
+        return free[0]
+
+
+def find_layout(sample: Sample, reading: Reading) -> Layout:
+    """Follows the flags, and refuses to guess where they and the sample leave a doubt."""
+    conditions = [Condition.parse(test) for test in reading.where]
+    flags = [wanted for _, wanted in _end_flags(reading)] + [reading.weight]
+    flags += [condition.column for condition in conditions]
+    asked = {plain(wanted) for wanted in flags if wanted and not wanted.isdecimal()}
+    heading_rows = _heading_rows(sample, reading, asked)
+    chooser = _Chooser(sample, heading_rows or 0, reading)
+    weight = None if reading.weight is None else chooser.find("--weight", reading.weight)
+    ends = chooser.ends(weight)
+    if len({*ends, weight}) < 3:
+        raise chooser.table.unclear(
+            "one column has two roles", f"check {chooser.end_flags} and --weight"
+        )
+    if weight is None and not reading.unweighted:
+        weight = chooser.weight(ends)
+    return Layout(
+        chooser.header if heading_rows else None,
+        heading_rows or 0,
+        chooser.width,
+        ends,
+        weight,
+        [(chooser.find("--where", each.column), each) for each in conditions],
+        [cell for k, cell in enumerate(sample.rows[0]) if k in ends and heading_rows is None],
+    )

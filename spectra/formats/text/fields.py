@@ -1,0 +1,212 @@
+"""The kernel that splits lines into fields, and reads those that are plain integers on its way.
+
+The text ends with a line break and a word of padding, so only a search for a closing quote has to
+watch for its end.
+"""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from spectra.compiled import Bytes, Longs, Out, helper, kernel
+from spectra.graph.name_table import WORD, word_at
+
+TAB, LF, CR, SPACE, QUOTE, HASH, PERCENT, ZERO = b'\t\n\r "#%0'
+TEXT, ESCAPED, BAD_QUOTES, UNFINISHED = -1, -2, -3, -4  # a field's value, if it is no integer
+NO_QUOTES, LENIENT_QUOTES, STRICT_QUOTES = range(3)
+NO_COMMENTS, SPACED_COMMENTS, ALL_COMMENTS = range(3)
+QUOTED_BYTES = 1 << 22  # how far a closing quote is looked for
+_ONES = np.uint64(0x0101010101010101)
+
+
+@helper
+def _at(data: Bytes, position: int) -> int:
+    return np.int64(data[np.uint64(position)])  # type: ignore[return-value]
+
+
+@helper
+def _is_break(byte: int) -> bool:
+    return (byte == LF) | (byte == CR)
+
+
+@helper
+def _is_padding(byte: int, delimiter: int) -> bool:
+    return (byte == SPACE) | ((byte == TAB) & (delimiter != TAB))
+
+
+@helper
+def _ends_field(byte: int, delimiter: int) -> bool:
+    return (byte == delimiter) | _is_break(byte) | ((byte == TAB) & (delimiter == SPACE))
+
+
+@helper
+def _past_padding(data: Bytes, position: int, delimiter: int) -> int:
+    while _is_padding(_at(data, position), delimiter):
+        position += 1
+    return position
+
+
+@helper
+def _bytes_before_flag(flags: np.uint64) -> int:
+    return np.int64(trailing_zeros(flags) >> np.uint64(3))  # type: ignore[return-value]
+
+
+@helper
+def _bytes_below(word: np.uint64, limit: int) -> np.uint64:
+    """A flag in the first byte that is less than `limit`, and perhaps in later ones."""
+    return (word - _ONES * np.uint64(limit)) & ~word & (_ONES << np.uint64(7))
+
+
+@helper
+def _next_of(data: Bytes, position: int, byte: int) -> int:
+    """The next `byte` or control character up to CR, found a word at a time."""
+    flags = np.uint64(0)
+    while not flags:
+        word = word_at(data, position)
+        flags = _bytes_below(word, CR + 1) | _bytes_below(word ^ (_ONES * np.uint64(byte)), 1)
+        position += WORD
+    return position - WORD + _bytes_before_flag(flags)
+
+
+@helper
+def _digits(data: Bytes, start: int) -> tuple[int, int]:
+    """The value of the digits at `start` and how many they are. The first eight go in one step."""
+    word = word_at(data, start) ^ (_ONES * np.uint64(ZERO))
+    count = _bytes_before_flag((word | (word + _ONES * np.uint64(6))) & (_ONES * np.uint64(0xF0)))
+    if count == 0:
+        return 0, 0
+    word <<= np.uint64(64 - 8 * count)
+    word = (word * np.uint64(10) + (word >> np.uint64(8))) & np.uint64(0x00FF00FF00FF00FF)
+    word = (word * np.uint64(100) + (word >> np.uint64(16))) & np.uint64(0x0000FFFF0000FFFF)
+    value = np.int64((word * np.uint64(10000) + (word >> np.uint64(32))) & np.uint64(0xFFFFFFFF))
+    while WORD <= count < 18 and ZERO <= _at(data, start + count) <= ZERO + 9:
+        value = 10 * value + _at(data, start + count) - ZERO
+        count += 1
+    return value, count  # type: ignore[return-value]
+
+
+@helper
+def _quoted(data: Bytes, start: int, end: int, final: bool) -> tuple[int, int, int]:
+    """For an opening quote: what kind of field it is, where it closes, and its line breaks."""
+    kind, breaks, position = TEXT, 0, start + 1
+    while position < end:
+        position = _next_of(data, position, QUOTE)
+        byte = _at(data, position)
+        if position - start > QUOTED_BYTES:
+            return BAD_QUOTES, start, 0
+        if byte == QUOTE:
+            if _at(data, position + 1) != QUOTE:
+                return kind, position, breaks
+            kind = ESCAPED
+            position += 1
+        breaks += byte == CR or (byte == LF and _at(data, position - 1) != CR)
+        position += 1
+    return BAD_QUOTES if final else UNFINISHED, start, 0
+
+
+@helper
+def _text_field(
+    data: Bytes, start: int, end: int, final: bool, delimiter: int, quoting: int
+) -> tuple[int, int, int, int, int]:
+    """A field's kind, where its content starts and stops, what ends it, and its line breaks."""
+    kind, start = TEXT, _past_padding(data, start, delimiter)
+    if _at(data, start) == QUOTE and quoting != NO_QUOTES:
+        kind, stop, breaks = _quoted(data, start, end, final)
+        if kind == UNFINISHED:
+            return kind, start, start, start, 0
+        after = stop + 1 if delimiter == SPACE else _past_padding(data, stop + 1, delimiter)
+        if kind != BAD_QUOTES and _ends_field(_at(data, after), delimiter):
+            return kind, start + 1, stop, after, breaks
+        kind = BAD_QUOTES if quoting == STRICT_QUOTES else TEXT
+    after = _next_of(data, start, delimiter)
+    while not _ends_field(_at(data, after), delimiter):
+        after = _next_of(data, after + 1, delimiter)
+    stop = after
+    while stop > start and _is_padding(_at(data, stop - 1), delimiter):
+        stop -= 1
+    return kind, start, stop, after, 0
+
+
+@helper
+def _past_comment(data: Bytes, position: int, comments: int) -> int:
+    """The end of the line if a comment starts here, and otherwise the same position."""
+    marker, byte = _at(data, position), _at(data, position + 1)
+    if comments == NO_COMMENTS or (marker != HASH and marker != PERCENT):
+        return position
+    if comments == ALL_COMMENTS or _ends_field(byte, SPACE) or byte in (HASH, PERCENT):
+        while not _is_break(_at(data, position)):
+            position += 1
+    return position
+
+
+@kernel
+def split_rows(
+    data: Bytes,
+    position: int,
+    stop: int,
+    end: int,
+    final: bool,
+    line: int,
+    delimiter: int,
+    quoting: int,
+    comments: int,
+    slots: Longs,
+    fewest: int,
+    most: int,
+    values: Out[Longs],
+    bounds: Out[Longs],
+    lines: Out[Longs],
+    misfits: Out[Longs],
+) -> tuple[int, int, int, int]:
+    """Split the rows that start before `stop`, while `lines` has room and the text up to `end` does.
+
+    Field c goes to row `slots[c]` of the matrices `values` and `bounds`, or nowhere if that is -1.
+    `misfits` gets 0 for a row that has at least `fewest` fields and nothing beyond `most`, and
+    otherwise its number of fields, or BAD_QUOTES. Comments and rows of empty cells are passed over.
+    Returns the new position and line, the number of rows, and how many of those hold line breaks.
+    """
+    room, rows, folded = len(lines), 0, 0
+    while position < stop and rows < room:
+        at, column, filled, breaks, broken = position, 0, 0, 0, False
+        if _at(data, at) < ZERO:
+            at = _past_comment(data, _past_padding(data, at, delimiter), comments)
+        while True:
+            value, count = _digits(data, at)
+            first, last, byte = at, at + count, _at(data, at + count)
+            if count and _ends_field(byte, delimiter) and (count == 1 or _at(data, at) != ZERO):
+                at = last
+            else:
+                value, first, last, at, inside = _text_field(
+                    data, at, end, final, delimiter, quoting
+                )
+                if value == UNFINISHED:
+                    return position, line, rows, folded
+                byte = _at(data, at)
+                breaks += inside
+                broken |= value == BAD_QUOTES
+            if column < len(slots) and slots[np.uint64(column)] >= 0:
+                place = slots[np.uint64(column)] * room + rows
+                values[np.uint64(place)] = value
+                bounds[np.uint64(2 * place)], bounds[np.uint64(2 * place + 1)] = first, last
+            column += 1
+            filled = column if last > first else filled
+            if delimiter == SPACE:
+                at = _past_padding(data, at, delimiter)
+                byte = _at(data, at)
+            if _is_break(byte):
+                break
+            at += delimiter != SPACE
+        if filled:
+            for missing in range(column, len(slots)):
+                if slots[missing] >= 0:
+                    place = slots[missing] * room + rows
+                    values[place], bounds[2 * place], bounds[2 * place + 1] = TEXT, at, at
+            lines[np.uint64(rows)] = line + 1
+            misfit = column if column < fewest or filled > most else 0
+            misfits[np.uint64(rows)] = BAD_QUOTES if broken else misfit
+            rows += 1
+            folded += breaks > 0
+        position = at + 1
+        if byte == CR and position < end and _at(data, position) == LF:
+            position += 1
+        line += 1 + breaks
+    return position, line, rows, folded

@@ -1,0 +1,43 @@
+"""Many files as one table: the first that has rows sets the layout for all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from spectra.formats.column_words import plain
+from spectra.formats.layout import Row, filled, names_both_ends
+from spectra.formats.text.files import TextFile
+from spectra.formats.text.sample import take_sample
+from spectra.formats.text.scanner import Dialect
+
+
+def first_with_rows(files: Sequence[TextFile]) -> int | None:
+    for k, file in enumerate(files):
+        if take_sample(file, Dialect("\t"), 1).rows:
+            return k
+    return None
+
+
+def _plain_row(row: Row) -> list[str]:
+    return [plain(cell) for cell in filled(row)]
+
+
+@dataclass(frozen=True)
+class Heading:
+    """The rows above the data of the first file: a header, under any title."""
+
+    header: Row | None = None
+    rows: int = 0
+
+    def rows_in(self, file: TextFile, dialect: Dialect) -> int:
+        """How many rows stand above a part's data. Parts that `split` made have no header."""
+        if self.header is None:
+            return self.rows
+        sample, header = take_sample(file, dialect, self.rows), _plain_row(self.header)
+        rows = list(map(_plain_row, sample.rows))
+        if header in rows:
+            return len(rows) - rows[::-1].index(header)
+        if rows and (sorted(rows[0]) == sorted(header) or names_both_ends(rows[0])):
+            raise sample.unclear(
+                "this header differs from the first file's", "give all parts the same columns"
+            )
+        return 0

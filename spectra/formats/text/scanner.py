@@ -1,0 +1,152 @@
+"""From a stream of chunks to batches of rows, counting bytes and lines."""
+
+import codecs
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from spectra.compiled import Longs
+from spectra.formats.text import fields
+from spectra.formats.text.files import TO_THE_END, UnreadableError
+from spectra.graph.name_table import WORD
+from spectra.parallel.columns import Column, text_from
+
+ROW_BYTES = 1 << 24
+BATCH_ROWS = 1 << 15
+SPACES, WHOLE_LINES = " ", "\n"  # as delimiters: any run of spaces and tabs; none at all
+_BREAK = re.compile(rb"\r\n?|\n")
+_PADDING = bytes(WORD)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    quotes: bool = True
+    comments: int = fields.SPACED_COMMENTS
+
+    def rules(self) -> tuple[int, int, int]:
+        """Outside CSV few programs quote, so there a quote that makes no sense is just text."""
+        lenient = self.delimiter in ("\t", SPACES, WHOLE_LINES)
+        quoting = fields.LENIENT_QUOTES if lenient else fields.STRICT_QUOTES
+        return ord(self.delimiter), quoting if self.quotes else fields.NO_QUOTES, self.comments
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Which fields of a row are wanted, how many it must have, and how many may hold anything."""
+
+    wanted: Sequence[int] = ()
+    fewest: int = TO_THE_END
+    most: int = TO_THE_END
+
+
+@dataclass(frozen=True)
+class Scanned:
+    lines: Longs
+    columns: list[Column]
+    misfits: Longs  # as `fields.split_rows` gives them
+    folded: int  # how many rows have line breaks inside quotes
+
+
+class Scanner:
+    """Reads the rows of a stream that starts at byte `offset` of its file."""
+
+    def __init__(self, chunks: Iterator[bytes], dialect: Dialect, offset: int = 0) -> None:
+        self.line = 0  # how many have been passed
+        self._chunks, self._rules, self._offset = chunks, dialect.rules(), offset
+        self._text, self._final = _PADDING, False
+        self._at = self._end = 0  # whole lines of valid UTF-8 that are still to be split
+        self._invalid = False  # the line after those is not
+
+    @property
+    def position(self) -> int:
+        """The byte of the file at which the next line starts."""
+        return self._offset + self._at
+
+    def _refill(self) -> bool:
+        """Add a chunk to what has not been split. Returns whether there was any more."""
+        if self._invalid:
+            self.line += len(_BREAK.findall(self._text, self._at, self._end))
+            raise UnreadableError(
+                "the text is not valid in its encoding; "
+                "name the right one with --encoding, such as --encoding cp1252"
+            )
+        if self._final:
+            return False
+        rest = self._text[self._at : -WORD]
+        if len(rest) > ROW_BYTES:
+            raise UnreadableError(
+                f"the row is longer than the limit of {ROW_BYTES >> 20} MiB; is this a text table?"
+            )
+        chunk = next(self._chunks, None)
+        if chunk is None:
+            self._final, chunk = True, b"\n" if rest and not rest.endswith(b"\n") else b""
+        self._text = text = b"".join((rest, chunk, _PADDING))
+        self._offset, self._at = self.position, 0
+        if self._offset == 0 and text.startswith(codecs.BOM_UTF8):
+            self._at = len(codecs.BOM_UTF8)
+        # A CR at the very end may be half of a CRLF.
+        self._end = self._line_start(len(text) - WORD - text.endswith(b"\r" + _PADDING))
+        return True
+
+    def _line_start(self, position: int) -> int:
+        after_lf = self._text.rfind(b"\n", 0, position) + 1
+        return max(self._at, after_lf, self._text.rfind(b"\r", after_lf, position) + 1)
+
+    def _check_encoding(self) -> None:
+        if not self._text.isascii():
+            try:
+                str(memoryview(self._text)[self._at : self._end], "utf-8")
+            except UnicodeDecodeError as error:
+                self._end, self._invalid = self._line_start(self._at + error.start), True
+
+    def align(self) -> None:
+        """Move past the first line break, in a stream that starts in the middle of a line."""
+        while not (found := _BREAK.search(self._text, 0, self._end)):
+            if not self._refill():
+                return
+        self._at = found.end()
+        self._check_encoding()
+
+    def batches(
+        self, shape: Shape, stop: int = TO_THE_END, count: int = TO_THE_END
+    ) -> Iterator[Scanned]:
+        """Up to `count` rows that start before byte `stop`."""
+        distinct = sorted(set(shape.wanted))
+        slots = np.full(max(distinct, default=-1) + 1, -1)
+        slots[distinct] = range(len(distinct))
+        space = np.empty((3 * len(distinct) + 2) * min(count, BATCH_ROWS), np.int64)
+        while count and self.position < stop:
+            room = min(count, BATCH_ROWS)
+            cuts = np.cumsum([len(distinct), 2 * len(distinct), 1, 1]) * room
+            values, bounds, lines, misfits, _ = np.split(space, cuts)
+            data = np.frombuffer(self._text, np.uint8)
+            span = self._at, min(self._end, stop - self._offset), self._end
+            final = self._final and not self._invalid
+            self._at, self.line, rows, folded = fields.split_rows(
+                *(data, *span, final, self.line, *self._rules, slots, shape.fewest, shape.most),
+                *(values, bounds, lines, misfits),
+            )
+            count -= rows
+            if rows:
+                columns = [
+                    self._column(values[k * room :][:rows], bounds[2 * k * room :][: 2 * rows])
+                    for k in slots[list(shape.wanted)]
+                ]
+                yield Scanned(lines[:rows].copy(), columns, misfits[:rows].copy(), folded)
+            if rows < room and self.position < stop:
+                if not self._refill():
+                    return
+                self._check_encoding()
+
+    def _column(self, values: Longs, bounds: Longs) -> Column:
+        if values.min() >= 0:
+            return values.copy()
+        fields_and_gaps = text_from(bounds, np.frombuffer(self._text, np.uint8))
+        text = fields_and_gaps.take(np.arange(0, len(bounds), 2))
+        if (escaped := values == fields.ESCAPED).any():
+            text = pc.if_else(escaped, pc.replace_substring(text, '""', '"'), text)
+        return text

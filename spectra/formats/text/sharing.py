@@ -1,0 +1,159 @@
+"""All ranks read text files together, each its own bytes.
+
+A rank that starts inside a file supposes that the next line break ends a row. The rank before it
+reads on to the true end of its last row, so afterwards the two can compare. If the break lay in a
+quoted field or in the heading, the later rank reads again from the right byte.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from spectra.errors import InputError
+from spectra.formats.batches import Batch, Fault, Ledger
+from spectra.formats.text.fields import BAD_QUOTES
+from spectra.formats.text.files import Piece, TextFile, UnreadableError, share_out
+from spectra.formats.text.parts import Heading
+from spectra.formats.text.sample import delimiter_name
+from spectra.formats.text.scanner import Dialect, Scanned, Scanner, Shape
+from spectra.parallel.agree import Comm, agreeing, on_root, total
+from spectra.parallel.stages import counted, note, progress
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Table:
+    """How to read the files."""
+
+    dialect: Dialect
+    shape: Shape
+    heading: Heading = field(default_factory=Heading)
+
+
+class _Report(NamedTuple):
+    """What a rank tells the others about the two ends of its share."""
+
+    begin: int | None  # where its first row starts, if that is inside a file
+    end: int | None  # where its last row ends, unless it failed
+    last_file: int
+    lines: int  # how many it passed in that file
+
+
+class _Share:
+    """One attempt of one rank to read its pieces."""
+
+    def __init__(self, files: Sequence[TextFile], table: Table, ledger: Ledger) -> None:
+        self.files, self.table, self.ledger = files, table, ledger
+        self.report: _Report | None = None
+        self.error: InputError | None = None
+        self.rows = self.folded_rows = 0
+
+    def batches(self, pieces: Sequence[Piece], begin: int | None) -> Iterator[Batch]:
+        dialect = self.table.dialect
+        for piece in pieces:
+            file = self.files[piece.file]
+            offset = piece.start and (begin or piece.start - 1)
+            scanner = Scanner(file.chunks(offset), dialect, offset)
+            try:
+                if piece.start == 0:
+                    list(scanner.batches(Shape(), count=self.table.heading.rows_in(file, dialect)))
+                elif begin is None:
+                    begin = -1  # wrong for certain, should aligning fail
+                    scanner.align()
+                    begin = scanner.position
+                for scanned in scanner.batches(self.table.shape, piece.stop):
+                    yield self._checked(piece.file, scanned)
+                    if self.ledger.failed:
+                        break
+            except UnreadableError as error:
+                self.ledger.refuse(Fault(piece.file, scanner.line + 1, str(error)))
+            except InputError as error:
+                self.error = error
+            failed = self.ledger.failed or self.error is not None
+            self.report = _Report(
+                begin, None if failed else scanner.position, piece.file, scanner.line
+            )
+            if failed:
+                return
+
+    def _checked(self, file: int, scanned: Scanned) -> Batch:
+        self.rows += len(scanned.lines)
+        self.folded_rows += scanned.folded
+        progress(f"{counted(self.rows, 'row')} read by rank 0")
+        batch = Batch(file, scanned.lines, scanned.columns)
+        return self.ledger.reject(
+            batch, scanned.misfits != 0, lambda row: self._misfit(int(scanned.misfits[row]))
+        )
+
+    def _misfit(self, width: int) -> str:
+        if width == BAD_QUOTES:
+            return 'a quote is not closed at the end of its field; write a quote inside one as ""'
+        shape, delimiter = self.table.shape, delimiter_name(self.table.dialect.delimiter)
+        found = f"split at {delimiter}, the row has {counted(width, 'field')}"
+        if width < shape.fewest:
+            return f"{found}, not {shape.fewest}; complete it or check --delimiter"
+        return f"{found}, not {shape.most}; quote names that hold {delimiter} or check --delimiter"
+
+
+def _shares(files: Sequence[TextFile], rank_count: int) -> list[list[Piece]]:
+    if rank_count == 1 or any(file.is_pipe for file in files):  # pipes lead to rank 0 only
+        if rank_count > 1:
+            note("ranks cannot share a pipe, so one reads it all; a file would be faster")
+        return [[Piece(k) for k in range(len(files))]] + [[]] * (rank_count - 1)
+    obstacles = [file.obstacle() for file in files]
+    sizes = [file.path.stat().st_size for file in files]
+    shares = share_out(sizes, [not each for each in obstacles], rank_count)
+    if any(obstacles) and not all(shares):
+        note(
+            f"ranks cannot share a {max(obstacles)} file, so {sum(map(bool, shares))} of "
+            f"{rank_count} read; plain UTF-8 text or more part files would use them all"
+        )
+    return shares
+
+
+def _corrections(reports: list[_Report | None]) -> dict[int, int]:
+    """The ranks that began in the wrong place, and where each should have."""
+    wrong: dict[int, int] = {}
+    previous = None
+    for rank, report in enumerate(reports):
+        if report is None:
+            continue
+        if previous and previous.end is None and not wrong:
+            break  # a true fault, after which nothing matters
+        if previous and previous.end is not None and report.begin not in (None, previous.end):
+            wrong[rank] = previous.end
+        previous = report
+    return wrong
+
+
+def read_rows(
+    comm: Comm,
+    files: Sequence[TextFile],
+    table: Table,
+    consume: Callable[[Iterator[Batch], Ledger], _T],
+    skip_bad_rows: bool | None = None,
+) -> tuple[_T, Ledger]:
+    """Collective. What `consume` makes of this rank's batches; raises the first fault of any rank.
+
+    Lower ranks get earlier rows. `consume` must not communicate, and may be called afresh.
+    """
+    pieces = on_root(comm, lambda: _shares(files, comm.size))[comm.rank]
+    pending: dict[int, int | None] = dict.fromkeys(range(comm.size))
+    while pending:
+        if comm.rank in pending:
+            result: list[_T] = []  # frees an earlier attempt
+            share = _Share(files, table, Ledger([file.name for file in files], skip_bad_rows))
+            result.append(consume(share.batches(pieces, pending[comm.rank]), share.ledger))
+        reports = comm.allgather(share.report)
+        pending = dict(_corrections(reports))
+    for report in filter(None, reports[: comm.rank]):
+        share.ledger.lines_before[report.last_file] += report.lines
+    with agreeing(comm):
+        share.ledger.raise_fault()
+        if share.error:
+            raise share.error
+    share.ledger.settle(comm)
+    if folded := total(comm, share.folded_rows):
+        note(f"{counted(folded, 'row')} ran over several lines, inside quotes")
+    return result[0], share.ledger

@@ -1,0 +1,185 @@
+"""Names become node ids, and are looked up again, without any rank seeing them all.
+
+Integer names are numbered in ascending order and others by first appearance, lower ranks first.
+So the numbering does not depend on how a file is shared out.
+"""
+
+import numpy as np
+import pyarrow.compute as pc
+from mpi4py import MPI
+
+from spectra.compiled import Bytes, Flags, Indices, Longs, Out, kernel
+from spectra.graph.edges import Nodes
+from spectra.graph.mentions import Mentions
+from spectra.graph.name_table import NameTable, integers_in, narrowed, ranks_for
+from spectra.parallel.agree import Comm, anywhere, largest, reduced, total
+from spectra.parallel.columns import (
+    Column,
+    as_text,
+    concatenate,
+    is_text,
+    offsets_of,
+    repeats_previous,
+    take,
+)
+from spectra.parallel.exchange import Route, shift
+from spectra.parallel.ownership import Ownership, check_index_width
+from spectra.parallel.sort import Sorting
+
+UNKNOWN, AMBIGUOUS = -1, -2
+FEW_NAMES = 1 << 12  # so few that every rank may have them all
+IDS_PER_MENTION = 4  # a bitmap is used while it costs a rank less than its own codes do
+_BIT_COUNTS = np.bitwise_count(np.arange(256, dtype=np.uint8))
+
+
+@kernel
+def _mark(codes: Indices, lowest: int, bitmap: Out[Bytes]) -> None:
+    for code in codes:
+        bit = code - lowest
+        bitmap[np.uint64(bit >> 3)] |= 1 << (bit & 7)
+
+
+@kernel
+def _count_marks_below(codes: Out[Indices], lowest: int, bitmap: Bytes, earlier: Indices) -> None:
+    for k in range(len(codes)):
+        bit = codes[k] - lowest
+        byte = np.uint64(bit >> 3)
+        codes[k] = earlier[byte] + _BIT_COUNTS[np.uint64(bitmap[byte] & ((1 << (bit & 7)) - 1))]
+
+
+def _owners_of(comm: Comm, count: int) -> Ownership:
+    owners = Ownership.of_counts(comm, count)
+    check_index_width(owners.total)
+    return owners
+
+
+def _number_by_bitmap(comm: Comm, mentions: Mentions, span: range) -> Nodes:
+    bitmap = np.zeros(len(span) // 8 + 1, np.uint8)
+    for block in mentions.blocks():
+        _mark(block, span.start, bitmap)
+    earlier = offsets_of(np.bitwise_count(reduced(comm, bitmap, MPI.BOR)))
+    check_index_width(count := int(earlier[-1]))
+    owners = Ownership.even(comm, count)
+    if count == len(span):
+        mentions.subtract(span.start)
+        return Nodes(owners, np.arange(owners.start, owners.stop) + span.start)
+    first, last = np.searchsorted(earlier, [owners.start, owners.stop], side="right") - 1
+    names = np.flatnonzero(np.unpackbits(bitmap[first : last + 1], bitorder="little"))
+    names = names[owners.start - earlier[first] :][: owners.count] + (8 * first + span.start)
+    narrow = earlier.astype(np.uint32)
+    for block in mentions.blocks():
+        _count_marks_below(block, span.start, bitmap, narrow)
+    return Nodes(owners, names)
+
+
+def _number_ascending(comm: Comm, names: Longs) -> tuple[Nodes, Indices]:
+    sorting = Sorting(comm, [names])
+    names = sorting.apply(names)
+    is_new = np.ones(len(names), np.bool_)
+    is_new[1:] = ~repeats_previous(names)
+    owners = _owners_of(comm, int(is_new.sum()))
+    ids = (is_new.cumsum() + (owners.start - 1)).astype(np.uint32)
+    return Nodes(owners, names[is_new]), sorting.undo(ids)
+
+
+def _meet(comm: Comm, names: Column) -> tuple[Route, Indices, Flags]:
+    """Bring equal names together: their route, and each arrival's code and whether it is new."""
+    route = Route(comm, ranks_for(names, comm.size))
+    (codes,) = NameTable(is_text(names)).codes(route.send(names))
+    is_first = np.ones(len(codes), np.bool_)
+    is_first[1:] = codes[1:] > np.maximum.accumulate(codes)[:-1]
+    return route, codes, is_first
+
+
+def _number_by_appearance(comm: Comm, names: Column) -> tuple[Nodes, Indices]:
+    """`names` are distinct on each rank."""
+    if comm.size == 1:
+        owners = _owners_of(comm, len(names))
+        return Nodes(owners, names), owners.ids()
+    route, codes, arrived_first = _meet(comm, names)
+    firsts = np.flatnonzero(route.reply(arrived_first))
+    owners = _owners_of(comm, len(firsts))
+    ids = np.zeros(len(names), np.uint32)
+    ids[firsts] = owners.ids()
+    return Nodes(owners, take(names, firsts)), route.reply(route.send(ids)[arrived_first][codes])
+
+
+def integer_span(comm: Comm, mentions: Mentions) -> range | None:
+    """Collective. From the lowest name to the highest, if all are their own codes."""
+    if anywhere(comm, not mentions.are_codes):
+        return None
+    stop = int(largest(comm, mentions.highest)) + 1
+    return range(min(stop, -int(largest(comm, -mentions.lowest))), stop)
+
+
+def number(comm: Comm, mentions: Mentions) -> Nodes:
+    """Collective. The nodes that are mentioned. The codes become their ids."""
+    span = integer_span(comm, mentions)
+    share = total(comm, mentions.count) // comm.size
+    if span is not None and len(span) <= IDS_PER_MENTION * share:
+        return _number_by_bitmap(comm, mentions, span)
+    if anywhere(comm, mentions.has_text):
+        nodes, ids = _number_by_appearance(comm, as_text(mentions.take_names()))
+    else:
+        nodes, ids = _number_ascending(comm, mentions.take_names())
+    mentions.translate(ids)
+    even = Ownership.even(comm, nodes.owners.total)
+    return Nodes(even, shift(nodes.names, nodes.owners, even))
+
+
+def of_one_type(comm: Comm, names: Column) -> Column:
+    """Collective. Integers on every rank if each name is one, and otherwise text on every rank."""
+    integers = narrowed(names)
+    return as_text(names) if anywhere(comm, is_text(integers)) else integers
+
+
+def two_sides(rows: Nodes, columns: Nodes) -> Nodes:
+    """Collective. One numbering of the rows and then the columns."""
+    comm, row_count = rows.owners.comm, rows.owners.total
+    check_index_width(count := row_count + columns.owners.total)
+    owners = Ownership.even(comm, count)
+    parts = []
+    for side, first in ((rows, 0), (columns, row_count)):
+        share = Ownership(comm, (owners.bounds - first).clip(0, side.owners.total))
+        parts.append(shift(side.names, side.owners, share))
+    if any(map(is_text, parts)):
+        parts = [as_text(part) for part in parts]
+    return Nodes(owners, concatenate(parts), row_count)
+
+
+def repeats(comm: Comm, names: Column) -> Flags:
+    """Collective. For each item of a distributed column, whether an earlier one equals it."""
+    route, _, is_first = _meet(comm, names)
+    return ~route.reply(is_first)
+
+
+def _candidates(nodes: Nodes, wanted: Column) -> tuple[Column, Indices]:
+    """The names and ids of this rank's nodes, less those that nobody can be asking for."""
+    comm = nodes.owners.comm
+    if total(comm, len(wanted)) > FEW_NAMES:
+        return nodes.names, nodes.owners.ids()
+    everything = concatenate(comm.allgather(concatenate([wanted])))
+    if is_text(wanted):
+        found = np.flatnonzero(pc.is_in(nodes.names, everything).to_numpy(zero_copy_only=False))
+    else:
+        found = np.flatnonzero(np.isin(nodes.names, everything))
+    return take(nodes.names, found), (found + nodes.owners.start).astype(np.uint32)
+
+
+def look_up(nodes: Nodes, wanted: Column) -> Longs:
+    """Collective. The id of each name that this rank wants, or UNKNOWN, or AMBIGUOUS."""
+    comm, possible = nodes.owners.comm, np.ones(len(wanted), np.bool_)
+    if is_text(nodes.names):
+        wanted = as_text(wanted)
+    elif is_text(wanted):
+        wanted, possible = integers_in(wanted)
+    names, ids = _candidates(nodes, wanted)
+    table = NameTable(is_text(names))
+    offered, asked = (Route(comm, ranks_for(each, comm.size)) for each in (names, wanted))
+    (codes,) = table.codes(offered.send(names))
+    (wanted_codes,) = table.codes(asked.send(wanted))
+    answers = np.full(table.count, UNKNOWN)
+    del table
+    answers[codes] = offered.send(ids)
+    answers[np.flatnonzero(np.bincount(codes) > 1)] = AMBIGUOUS
+    return np.where(possible, asked.reply(answers[wanted_codes]), UNKNOWN)
