@@ -1,13 +1,15 @@
 """Rows of columns as lines of tab- or comma-separated text."""
 
-import gzip
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from isal import igzip
 
+from spectra.compiled import Bytes
 from spectra.formats.output import write_in_rank_order
 from spectra.parallel.agree import Comm, total
 from spectra.parallel.columns import Column, Text, as_text, is_text, text_parts
@@ -20,7 +22,8 @@ _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _NEEDS_QUOTES = r'[{}\r\n]|^[" \t\x{{FEFF}}]|[ \t]$|^[#%]([ \t#%]|$)'
 
 
-def _joined(*parts: Text | str) -> Text:
+def joined(*parts: Text | str) -> Text:
+    """The parts end to end, item by item."""
     texts = [pa.scalar(p, pa.large_string()) if isinstance(p, str) else p for p in (*parts, "")]
     return pc.binary_join_element_wise(*texts)
 
@@ -31,7 +34,7 @@ def _escape_formulas(names: Text) -> tuple[Text, int]:
         pc.match_substring_regex(names, _FORMULA), pc.match_substring_regex(names, _NUMBER)
     )
     count = runs.true_count
-    return (pc.if_else(runs, _joined("'", names), names) if count else names), count
+    return (pc.if_else(runs, joined("'", names), names) if count else names), count
 
 
 def unescape_formulas(names: Text) -> Text:
@@ -45,7 +48,7 @@ def _quoted(names: Text, delimiter: str) -> Text:
     needed = pc.match_substring_regex(names, _NEEDS_QUOTES.format(special))
     if not needed.true_count:
         return names
-    return pc.if_else(needed, _joined('"', pc.replace_substring(names, '"', '""'), '"'), names)
+    return pc.if_else(needed, joined('"', pc.replace_substring(names, '"', '""'), '"'), names)
 
 
 def plain_suffix(path: Path) -> str:
@@ -53,34 +56,49 @@ def plain_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def write_delimited(
-    comm: Comm, path: Path, batches: Iterable[Sequence[Column]], delimiter: str, heading: str = ""
+class Fields:
+    """Turns columns into the fields of one file: numbers in full, names quoted where needed."""
+
+    def __init__(self, path: Path, delimiter: str) -> None:
+        self.path, self.delimiter, self._escaped = path, delimiter, 0
+
+    def __call__(self, column: Column) -> Text:
+        if not is_text(column):
+            return as_text(column)
+        if plain_suffix(self.path) == ".csv":
+            column, count = _escape_formulas(column)
+            self._escaped += count
+        return _quoted(column, self.delimiter)
+
+    def report(self, comm: Comm) -> None:
+        """Collective. Say how many names were escaped."""
+        if escaped := total(comm, self._escaped):
+            names = counted(escaped, "name")
+            note(f"{self.path}: put an apostrophe before {names} that look like formulas")
+
+
+def write_lines(
+    comm: Comm, path: Path, batches: Iterable[Sequence[Text]], delimiter: str, heading: str = ""
 ) -> None:
-    """Collective. Write `heading` and then each rank's batches of rows, gzipped if so named.
+    """Collective. Write `heading` and then each rank's batches of fields, gzipped if so named.
 
     Making the batches must not communicate.
     """
-    is_csv, escaped = plain_suffix(path) == ".csv", 0
 
-    def field(column: Column) -> Text:
-        nonlocal escaped
-        if not is_text(column):
-            return as_text(column)
-        if is_csv:
-            column, count = _escape_formulas(column)
-            escaped += count
-        return _quoted(column, delimiter)
+    def lines(batch: Sequence[Text]) -> Bytes:
+        parts = [part for fields in batch for part in (fields, delimiter)]
+        return text_parts(joined(*parts[:-1], "\n"))[1]
 
-    def pieces() -> Iterator[Any]:
-        if comm.rank == 0:
-            yield heading.encode()
-        for batch in batches:
-            parts = [part for column in batch for part in (field(column), delimiter)]
-            yield text_parts(_joined(*parts[:-1], "\n"))[1]
-
-    lines = pieces()
+    pieces: Iterable[Any] = chain([] if comm.rank else [heading.encode()], map(lines, batches))
     if path.suffix.lower() == ".gz":  # gzip members may simply follow one another
-        lines = (gzip.compress(piece, compresslevel=2, mtime=0) for piece in lines)
-    write_in_rank_order(comm, path, lines)
-    if escaped := total(comm, escaped):
-        note(f"{path}: put an apostrophe before {counted(escaped, 'name')} that look like formulas")
+        pieces = (igzip.compress(piece, compresslevel=1, mtime=0) for piece in pieces)
+    write_in_rank_order(comm, path, pieces)
+
+
+def write_delimited(
+    comm: Comm, path: Path, batches: Iterable[Sequence[Column]], delimiter: str, heading: str = ""
+) -> None:
+    """Collective. `write_lines`, for batches of numbers and names."""
+    fields = Fields(path, delimiter)
+    write_lines(comm, path, (list(map(fields, batch)) for batch in batches), delimiter, heading)
+    fields.report(comm)

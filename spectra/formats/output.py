@@ -3,8 +3,8 @@
 import os
 import secrets
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ STANDARD_OUTPUT = Path("-")
 _COPY_BYTES = 1 << 24
 
 _unfinished: set[Path] = set()
+_groups: list[tuple[ExitStack, list[Callable[[], None]]]] = []  # see `together`
 
 
 def remove_unfinished() -> None:
@@ -63,6 +64,20 @@ def _scratch(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
+def together(comm: Comm) -> Iterator[None]:
+    """Collective. Whole files written in the block, by any of the ranks, appear all or none."""
+    publishers: list[Callable[[], None]] = []
+    with ExitStack() as drafts:
+        _groups.append((drafts, publishers))
+        drafts.callback(_groups.pop)
+        yield
+        comm.Barrier()
+        with agreeing(comm):
+            for publish in publishers:
+                publish()
+
+
+@contextmanager
 def whole_file(comm: Comm, path: Path) -> Iterator[Path]:
     """Collective. An empty hidden file, which becomes `path` once every rank has left the block."""
     place = Path(os.path.realpath(path))  # write through a link, not over it
@@ -78,11 +93,13 @@ def whole_file(comm: Comm, path: Path) -> Iterator[Path]:
                 draft.chmod(place.stat().st_mode)
             draft.replace(place)
 
-    with _scratch(draft):
+    with nullcontext() if _groups else together(comm):
+        drafts, publishers = _groups[-1]
+        drafts.enter_context(_scratch(draft))
         on_root(comm, create)
         yield draft
-        comm.Barrier()
-        on_root(comm, publish)
+        if comm.rank == 0:
+            publishers.append(publish)
 
 
 def write_at(path: Path, offset: int, pieces: Iterable[Any]) -> int:

@@ -31,6 +31,18 @@ def batches_of(table: Table) -> Iterator[list[Column]]:
         yield [column[start : start + BATCH_ROWS] for column in table.values()]
 
 
+def _row_groups(batches: Iterable[Sequence[Column]], schema: Any) -> Iterator[Any]:
+    """Arrow tables of one size, so that the file does not show where the ranks' shares meet."""
+    waiting = schema.empty_table()
+    for batch in batches:
+        waiting = pa.concat_tables([waiting, pa.table(batch, schema=schema)])
+        while len(waiting) >= BATCH_ROWS:
+            yield waiting[:BATCH_ROWS].combine_chunks()
+            waiting = waiting[BATCH_ROWS:]
+    if len(waiting):
+        yield waiting.combine_chunks()
+
+
 def write_parquet(
     comm: Comm,
     path: Path,
@@ -48,8 +60,8 @@ def write_parquet(
         try:
             if comm.rank == 0:
                 with writing(path), pq.ParquetWriter(draft, schema) as writer:
-                    for batch in stream:
-                        writer.write_batch(pa.record_batch(batch, schema=schema))
+                    for group in _row_groups(stream, schema):
+                        writer.write_table(group)
         finally:
             for _ in stream:  # the other ranks send here, and must not be left waiting
                 pass

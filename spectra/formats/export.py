@@ -1,0 +1,77 @@
+"""Writing a graph in the format that a file's name asks for."""
+
+from pathlib import Path
+
+from spectra.errors import InputError
+from spectra.formats.delimited import plain_suffix
+from spectra.formats.export_edges import write_edge_list
+from spectra.formats.export_numbered import check_metis, write_matrix_market, write_metis
+from spectra.formats.outgoing import Outgoing, companion, part_path
+from spectra.formats.output import STANDARD_OUTPUT, together
+from spectra.formats.store import write_graph
+from spectra.graph.graph import Graph
+from spectra.parallel.agree import on_root
+
+MOST_PARTS = 100_000
+_EDGE_LISTS = (".tsv", ".csv", ".txt", ".el", ".edges")
+_METIS = (".graph", ".metis")
+_TEXTS = (*_EDGE_LISTS, ".mtx", *_METIS)
+_BINARIES = (".parquet", ".h5")
+
+
+def check_export_name(path: Path) -> None:
+    known = plain_suffix(path) in _TEXTS or path.suffix.lower() in _BINARIES
+    if path != STANDARD_OUTPUT and not known:
+        raise InputError(
+            f"-o {path}: the name must end in one of {', '.join(_BINARIES + _TEXTS)}; "
+            "the text formats may add .gz"
+        )
+
+
+def _link_files(path: Path, parts: int | None) -> list[Path]:
+    check_export_name(path)
+    if parts is None:
+        return [path]
+    if not 1 <= parts <= MOST_PARTS:
+        raise InputError(f"--parts {parts}: must be from 1 to {MOST_PARTS:,}")
+    if plain_suffix(path) not in (*_EDGE_LISTS, ".parquet"):
+        raise InputError(
+            f"-o {path} cannot be cut into --parts; name a .tsv, .csv or .parquet file"
+        )
+    return [part_path(path, part) for part in range(parts)]
+
+
+def export_paths(path: Path, parts: int | None = None) -> list[Path]:
+    """Every file that an export may write. Refuses a name or a part count that it cannot."""
+    files, suffix = _link_files(path, parts), plain_suffix(path)
+    if path == STANDARD_OUTPUT:
+        return []
+    if suffix == ".h5":
+        return files
+    flags = ["labels", "row-labels", "column-labels"] if suffix in (".mtx", *_METIS) else ["nodes"]
+    return files + [companion(path, flag) for flag in flags]
+
+
+def _check_no_later_part(path: Path, parts: int) -> None:
+    if (later := part_path(path, parts)).exists():
+        raise InputError(
+            f"{later} is left from an export in more parts, and would be read as one of these; "
+            "delete the old parts or choose another name"
+        )
+
+
+def export_graph(graph: Graph, path: Path, parts: int | None = None) -> None:
+    """Collective. Consumes the graph. The files appear all or none."""
+    files, suffix = _link_files(path, parts), plain_suffix(path)
+    if parts is not None:
+        on_root(graph.comm, lambda: _check_no_later_part(path, parts))
+    with together(graph.comm):
+        if suffix == ".h5":
+            write_graph(graph, path)
+        elif suffix == ".mtx":
+            write_matrix_market(Outgoing(graph), path)
+        elif suffix in _METIS:
+            check_metis(graph, path)
+            write_metis(Outgoing(graph), path)
+        else:
+            write_edge_list(Outgoing(graph), path, files)

@@ -1,0 +1,92 @@
+"""Exports that name both ends of each link: edge lists as text or Parquet, whole or in parts."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from mpi4py import MPI
+
+from spectra.formats.delimited import Fields, plain_suffix, write_delimited, write_lines
+from spectra.formats.outgoing import Outgoing, companion
+from spectra.formats.output import STANDARD_OUTPUT
+from spectra.formats.tables import batches_of, write_parquet
+from spectra.parallel.agree import Comm, agreeing, total
+from spectra.parallel.columns import as_text, is_text
+from spectra.parallel.stages import counted, note
+
+_BARE = (".txt", ".el", ".edges")  # other tools expect nothing but numbers in these
+
+# Writes the links `start` to `stop` of all to a file, on the ranks of a communicator.
+_Writer = Callable[[Comm, Path, int, int], None]
+
+
+def _headings(links: Outgoing) -> list[str]:
+    ends = ["source", "target"] if links.nodes.row_count is None else ["row", "column"]
+    return ends if links.weights is None else [*ends, "weight"]
+
+
+def _text_writer(links: Outgoing, path: Path) -> _Writer:
+    delimiter = "," if plain_suffix(path) == ".csv" else "\t"
+    is_bare = plain_suffix(path) in _BARE and not is_text(links.nodes.names)
+    heading = "" if is_bare else delimiter.join(_headings(links)) + "\n"
+    fields = Fields(path, delimiter)
+    names = links.extended(fields(links.nodes.names))  # formatted once a node, not once a link
+    fields.report(links.comm)
+
+    def write(comm: Comm, file: Path, start: int, stop: int) -> None:
+        batches = (list(map(as_text, batch)) for batch in links.batches(names, start, stop))
+        write_lines(comm, file, batches, delimiter, heading)
+
+    return write
+
+
+def _parquet_writer(links: Outgoing) -> _Writer:
+    names = links.extended(links.nodes.names)
+    like = dict(zip(_headings(links), [names, names, links.weights], strict=False))
+
+    def write(comm: Comm, file: Path, start: int, stop: int) -> None:
+        write_parquet(comm, file, like, links.batches(names, start, stop), {})
+
+    return write
+
+
+def _write_parts(links: Outgoing, files: list[Path], write: _Writer) -> None:
+    """Equal shares of the links. The ranks write at once the parts that they hold alone."""
+    cuts = [links.links.total * part // len(files) for part in range(len(files) + 1)]
+    holders = np.searchsorted(links.links.bounds[1:-1], cuts, side="right")
+    own, shared = [], []
+    for file, (start, stop), holder in zip(files, pairwise(cuts), holders, strict=False):
+        if file == STANDARD_OUTPUT or stop > links.links.bounds[holder + 1]:
+            shared.append((file, start, stop))
+        elif holder == links.comm.rank:
+            own.append((file, start, stop))
+    with agreeing(links.comm):
+        for part in own:
+            write(MPI.COMM_SELF, *part)
+    for part in shared:
+        write(links.comm, *part)
+
+
+def _keep_isolated_nodes(links: Outgoing, path: Path) -> None:
+    isolated = total(links.comm, links.is_isolated().sum())
+    if not isolated:
+        return
+    missing = f"{counted(isolated, 'node')} without links"
+    if path == STANDARD_OUTPUT or links.nodes.row_count is not None:
+        note(f"{path}: left out {missing}; a .mtx or .h5 file would keep them")
+        return
+    file = companion(path, "nodes")
+    write_delimited(links.comm, file, batches_of({"node": links.nodes.names}), "\t", "node\n")
+    note(f"{path}: an edge list cannot hold {missing}; read it with --nodes {file}")
+
+
+def write_edge_list(links: Outgoing, path: Path, files: list[Path]) -> None:
+    """Collective. `files` are the parts of `path`, or `path` alone."""
+    is_parquet = plain_suffix(path) == ".parquet"
+    _write_parts(links, files, _parquet_writer(links) if is_parquet else _text_writer(links, path))
+    _keep_isolated_nodes(links, path)
+    if links.undirected:
+        note(f"{path}: each undirected edge is written in both directions")
+    if links.nodes.row_count is not None:
+        note(f"{path}: read it with --bipartite")

@@ -1,0 +1,181 @@
+import csv
+import gzip
+import io
+import logging
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+import scipy.io
+from hypothesis import strategies as st
+
+from spectra.errors import InputError, SpectraError
+from spectra.formats import export_edges
+from spectra.formats.export import export_graph, export_paths
+from spectra.formats.store import read_graph
+from spectra.graph import edges
+from spectra.graph.build import build_graph
+from tests.gathering import edges_from, links_of, names_of
+from tests.properties import for_all
+
+NAMES = ["b", "007", "x, y", 'say "hi"', "# tag", "Å", "=1+1"]
+node = st.integers(0, len(NAMES) - 1)
+some_links = st.lists(st.tuples(node, node, st.sampled_from([1, 2, 0.1, 1e300])), max_size=25)
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch, caplog):
+    monkeypatch.setattr(edges, "BLOCK_LINKS", 4)
+    caplog.set_level(logging.INFO, "spectra")
+
+
+def graph_of(comm, count, links, names=None, row_count=None, **options):
+    return build_graph(edges_from(comm, count, links, names, row_count), **options)[0]
+
+
+def text_of(path):
+    data = path.read_bytes()
+    return (gzip.decompress(data) if path.suffix == ".gz" else data).decode()
+
+
+def files_in(comm, folder):
+    comm.Barrier()
+    names = sorted(path.name for path in folder.iterdir())
+    comm.Barrier()
+    return names
+
+
+def rows_of(path):
+    if path.suffix == ".parquet":
+        return [list(row.values()) for row in pq.read_table(path).to_pylist()]
+    return list(csv.reader(io.StringIO(text_of(path)), delimiter="\t"))[1:]
+
+
+@pytest.mark.parametrize("ending", ["tsv", "tsv.gz", "parquet"])
+@for_all(12, links=some_links, both=st.booleans(), parts=st.sampled_from([None, 5]))
+def test_edge_lists_hold_every_link_in_order(comm, folder, ending, links, both, parts):
+    graph = graph_of(comm, len(NAMES), links, NAMES, undirected=both)
+    expected = sorted(links_of(graph).items(), key=lambda link: list(map(NAMES.index, link[0])))
+    export_graph(graph, folder / f"g.{ending}", parts)
+    files = [rows_of(path) for path in export_paths(folder / f"g.{ending}", parts)[: parts or 1]]
+    written = [((a, b), float(*weight or [1])) for rows in files for a, b, *weight in rows]
+    assert written == expected
+    assert np.diff(np.arange(len(files) + 1) * len(expected) // len(files)).tolist() == [
+        len(rows) for rows in files
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("g.tsv", "source\ttarget\n0\t1\n0\t2\n2\t0\n"),
+        ("g.CSV.gz", "source,target\n0,1\n0,2\n2,0\n"),
+        ("g.el", "0\t1\n0\t2\n2\t0\n"),
+    ],
+)
+def test_the_extension_picks_the_layout(comm, folder, name, expected):
+    export_graph(graph_of(comm, 3, [(2, 0), (0, 2), (0, 1)]), folder / name)
+    assert text_of(folder / name) == expected
+    assert files_in(comm, folder) == [name]
+
+
+def test_standard_output_gets_tsv_and_a_word_on_lost_nodes(comm, capfd, caplog):
+    export_graph(graph_of(comm, 4, [(2, 0, 0.5), (0, 1, 3)]), export_edges.STANDARD_OUTPUT)
+    expected = "source\ttarget\tweight\n0\t1\t3\n2\t0\t0.5\n"
+    assert capfd.readouterr().out == ("" if comm.rank else expected)
+    assert "left out 1 node without links" in caplog.text
+
+
+def test_formulas_are_escaped_in_csv(comm, folder, caplog):
+    export_graph(graph_of(comm, 2, [(0, 1), (1, 0)], ["=A1", "-5"]), folder / "g.csv")
+    assert text_of(folder / "g.csv") == "source,target\n'=A1,-5\n-5,'=A1\n"
+    assert "before 1 name" in caplog.text
+
+
+@for_all(15, links=some_links, both=st.booleans())
+def test_scipy_reads_the_matrix_market_file(comm, folder, links, both):
+    graph = graph_of(comm, len(NAMES), links, NAMES, undirected=both)
+    expected = links_of(graph)
+    export_graph(graph, folder / "g.mtx")
+    labels = text_of(folder / "g.labels.txt").splitlines()
+    entries = scipy.io.mmread(folder / "g.mtx", spmatrix=False).todok().items()
+    assert labels == NAMES
+    assert {(labels[i], labels[j]): weight for (i, j), weight in entries} == expected
+
+
+@pytest.mark.parametrize("both", [False, True])
+def test_the_sides_of_a_bipartite_graph_stay_apart(comm, folder, both):
+    for name in ("g.mtx", "g.tsv"):
+        graph = graph_of(comm, 5, [(0, 4), (1, 2), (0, 3)], "ababc", 2, undirected=both)
+        export_graph(graph, folder / name)
+    assert text_of(folder / "g.mtx").splitlines()[1:] == ["2 3 3", "1 2", "1 3", "2 1"]
+    assert text_of(folder / "g.row-labels.txt") == "a\nb\n"
+    assert text_of(folder / "g.column-labels.txt") == "a\nb\nc\n"
+    assert text_of(folder / "g.tsv") == "row\tcolumn\na\tb\na\tc\nb\ta\n"
+
+
+@pytest.mark.parametrize(
+    ("links", "expected"),
+    [
+        ([(1, 2), (4, 1)], "6 2\n\n3 5\n2\n\n2\n\n"),
+        ([(1, 2, 7), (4, 1, 2e9)], "6 2 001\n\n3 7 5 2000000000\n2 7\n\n2 2000000000\n\n"),
+    ],
+)
+def test_metis_has_a_line_for_every_node(comm, folder, links, expected):
+    graph = graph_of(comm, 6, links, undirected=True)
+    graph.nodes.names[:] += 1
+    export_graph(graph, folder / "g.graph")
+    assert text_of(folder / "g.graph") == expected
+    assert files_in(comm, folder) == ["g.graph"]
+
+
+@pytest.mark.parametrize(
+    ("name", "link", "options", "mend"),
+    [
+        ("g.metis", (0, 1), {}, "--undirected"),
+        ("g.metis", (1, 1), {"undirected": True}, "--drop-self-loops"),
+        ("g.metis", (0, 1, 0.5), {"undirected": True}, "--unweighted"),
+        ("g.metis", (0, 1), {"row_count": 1}, "export to .mtx"),
+        ("g.mtx", (0, 1), {"names": ["a", "b\nc"]}, "export to .tsv"),
+        ("g.xlsx", (0, 1), {}, "must end in"),
+        ("g.h5.gz", (0, 1), {}, "must end in"),
+    ],
+)
+def test_what_a_format_cannot_hold_is_refused(comm, folder, name, link, options, mend):
+    with pytest.raises(InputError, match=mend):
+        export_graph(graph_of(comm, 2, [link], **options), folder / name)
+    assert files_in(comm, folder) == []
+
+
+def test_a_store_is_an_export_too(comm, folder):
+    export_graph(graph_of(comm, 3, [(2, 0, 0.5)], "abc"), folder / "g.h5")
+    graph = read_graph(comm, folder / "g.h5", (1, 1))
+    assert (names_of(graph.nodes), links_of(graph)) == (list("abc"), {("c", "a"): 0.5})
+
+
+@pytest.mark.parametrize(("name", "parts"), [("g.mtx", 2), ("g.h5", 2), ("-", 2), ("g.tsv", 0)])
+def test_only_edge_lists_come_in_parts(tmp_path, name, parts):
+    with pytest.raises(InputError, match="--parts"):
+        export_paths(export_edges.STANDARD_OUTPUT if name == "-" else tmp_path / name, parts)
+
+
+def test_parts_left_from_a_longer_export_are_refused(comm, folder):
+    export_graph(graph_of(comm, 2, [(0, 1)]), folder / "a.b.txt.gz", 3)
+    assert files_in(comm, folder) == [f"a.b-0000{part}.txt.gz" for part in range(3)]
+    with pytest.raises(InputError, match=r"a\.b-00002\.txt\.gz is left"):
+        export_graph(graph_of(comm, 2, [(0, 1)]), folder / "a.b.txt.gz", 2)
+
+
+def test_parts_appear_all_or_none(comm, folder, write, monkeypatch):
+    old, write_lines = write("g-00000.tsv", "old"), export_edges.write_lines
+
+    def fail_on_the_last(comm, path, *arguments):
+        if path.name == "g-00007.tsv":
+            raise SpectraError("the disk is full")
+        write_lines(comm, path, *arguments)
+
+    monkeypatch.setattr(export_edges, "write_lines", fail_on_the_last)
+    with pytest.raises(SpectraError, match="full"):
+        export_graph(graph_of(comm, 20, [(k, 19 - k) for k in range(20)]), folder / "g.tsv", 8)
+    assert files_in(comm, folder) == [old.name]
+    assert old.read_text() == "old"
