@@ -2,6 +2,8 @@ import csv
 import gzip
 import io
 import logging
+import re
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -12,9 +14,11 @@ from hypothesis import strategies as st
 from spectra.errors import InputError, SpectraError
 from spectra.formats import export_edges
 from spectra.formats.export import export_graph, export_paths
+from spectra.formats.reading import read_edges
 from spectra.formats.store import read_graph
 from spectra.graph import edges
 from spectra.graph.build import build_graph
+from spectra.options import Reading
 from tests.gathering import edges_from, links_of, names_of
 from tests.properties import for_all
 
@@ -145,6 +149,24 @@ def test_what_a_format_cannot_hold_is_refused(comm, folder, name, link, options,
     with pytest.raises(InputError, match=mend):
         export_graph(graph_of(comm, 2, [link], **options), folder / name)
     assert files_in(comm, folder) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "parts"), [("g.tsv", None), ("g.csv.gz", 3), ("g.el", None), ("g.mtx.gz", None)]
+)
+@for_all(12, links=some_links, names=st.sampled_from([None, NAMES]), both=st.booleans())
+def test_an_export_reads_back_as_its_summary_says(
+    comm, folder, caplog, name, parts, links, names, both
+):
+    graph = graph_of(comm, len(NAMES), links, names, undirected=both)
+    expected = sorted(names_of(graph.nodes)), links_of(graph)
+    caplog.clear()
+    export_graph(graph, folder / name, parts)
+    flags = {flag: Path(file) for flag, file in re.findall(r"--(\w+) (\S+)", caplog.text)}
+    paths = export_paths(folder / name, parts)
+    assert set(flags.values()) <= set(paths)
+    graph, _ = build_graph(read_edges(comm, paths[: parts or 1], Reading(**flags)))
+    assert (sorted(names_of(graph.nodes)), links_of(graph)) == expected
 
 
 def test_a_store_is_an_export_too(comm, folder):
