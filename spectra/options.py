@@ -53,6 +53,7 @@ class Reading(Options):
     labels: Path | None = option(None, "Line i declares and names node i.", "FILE")
     row_labels: Path | None = option(None, "Bipartite: line i names row i.", "FILE")
     column_labels: Path | None = option(None, "Bipartite: line i names column i.", "FILE")
+    first_id: int | None = option(None, "The id that the first line of labels names.", "0|1")
     header: bool | None = option(
         None, "Whether the first row names the columns.", flag="--header/--no-header"
     )
@@ -90,6 +91,9 @@ class Reading(Options):
             raise InputError(
                 f"--encoding {self.encoding}: unknown; try cp1252, latin-1, utf-16-le or shift-jis"
             ) from None
+        labelled = any((self.labels, self.row_labels, self.column_labels))
+        require(self.first_id in (None, 0, 1), f"--first-id {self.first_id}: must be 0 or 1")
+        require(self.first_id is None or labelled, "--first-id belongs to --labels; drop it")
         given = self.given()
         for one, other in (
             ("--weight", "--unweighted"),
@@ -107,7 +111,8 @@ class Reading(Options):
         """For a format that has no columns to choose."""
         flags = ("--source", "--target", "--weight", "--rows", "--columns", "--where", "--header")
         for flag in self.given():
-            require(flag not in (*flags, "--delimiter"), f"{reason}, so {flag} does not apply")
+            applies = flag not in (*flags, "--delimiter", "--first-id")
+            require(applies, f"{reason}, so {flag} does not apply")
 
 
 @dataclass(frozen=True)

@@ -46,11 +46,8 @@ class Links:
 def _base(comm: Comm, side: Mentions, labels: NodeList) -> int:
     """Collective. Whether the first label belongs to id 0 or to id 1."""
     count = labels.keys.owners.total
-    ids = (
-        np.array([side.lowest, side.highest][: side.count and 2])
-        if side.are_codes
-        else side.names()
-    )
+    extremes = [side.lowest, side.highest] if side.count else []
+    ids = np.array(extremes) if side.are_codes else side.names()
     if is_text(ids):
         ids, exact = integers_in(ids)
         ids = ids[exact]
@@ -60,7 +57,7 @@ def _base(comm: Comm, side: Mentions, labels: NodeList) -> int:
         return 1
     raise InputError(
         f"{labels.name} has {count:,} lines and no link has id 0 or {count:,}, so the first line "
-        "could be id 0 or id 1; put each id before its name and pass the file as --nodes"
+        "could be id 0 or id 1; pass --first-id 0 or --first-id 1"
     )
 
 

@@ -148,7 +148,7 @@ def _read_array(comm: Comm, file: TextFile, matrix: _Matrix, reading: Reading) -
         for batch in batches:
             batch = weighed(batch, ledger, 0)
             entries, values = np.arange(count, count + len(batch)), batch.columns[0]
-            nonzeros.append(replace(batch, columns=[entries, values]).select(values != 0))
+            nonzeros.append(Batch(0, batch.lines.copy(), [entries, values]).select(values != 0))
             count += len(batch)
         return nonzeros, count
 

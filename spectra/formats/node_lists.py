@@ -66,8 +66,8 @@ class NodeList:
         return self.keys if self.labels is None else replace(self.keys, names=self.labels)
 
 
-def joined_text(columns: Sequence[Column]) -> Text:
-    return concatenate([as_text(column) for column in columns] or [as_text([])])
+def joined_text(parts: Sequence[Text]) -> Text:
+    return concatenate([as_text([]), *parts])
 
 
 def _checked_labels(comm: Comm, name: str, labels: Text) -> Column:
@@ -84,7 +84,7 @@ def read_labels(comm: Comm, path: Path, encoding: str | None) -> NodeList:
         names = []
         for batch in batches:
             ledger.keep(batch)
-            names.append(batch.columns[0])
+            names.append(as_text(batch.columns[0]))
         return joined_text(names)
 
     table = Table(Dialect(WHOLE_LINES, quotes=False, comments=NO_COMMENTS), Shape([0], 1))

@@ -35,27 +35,26 @@ from spectra.graph.edges import Nodes
 from spectra.graph.numbering import AMBIGUOUS, UNKNOWN, look_up
 from spectra.options import Reading
 from spectra.parallel.agree import Comm, agreeing, anywhere, on_root, total
-from spectra.parallel.columns import Column, Text, as_text, is_text
+from spectra.parallel.columns import Column, Text, as_text
 from spectra.parallel.exchange import Route
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import counted, note
 
-_OWN_HEADERS = (b"node\tscore", b"node,score")
+_RESULT_HEADERS = (b"node\tscore", b"node,score")
 _NAME_AND_WEIGHT = r"(?s)^(?P<name>.*[^\s,;])[\s,;]+(?P<weight>[^\s,;]+)$"
 
 
 def _plan(file: TextFile) -> tuple[Dialect, Sample]:
-    """Names may hold commas, so those separate only before weights."""
-    for delimiter in ("\t", find_delimiter(file) or ","):
-        sample = take_sample(file, Dialect(delimiter))
-        body = sample.below(sample.title_rows())
-        split = [row for row in body.rows if len(row) > 1]
-        weighted = any(is_float(cell) or not cell for row in split for cell in row[1:])
-        if split and (
-            delimiter == "\t"
-            or (weighted and (len(split) == len(body.rows) or file.suffix == ".csv"))
-        ):
-            return Dialect(delimiter), sample
+    """Names may hold commas, so those separate only in a table with weights."""
+    delimiter = find_delimiter(file) or ("," if file.suffix == ".csv" else "\t")
+    sample = take_sample(file, Dialect(delimiter))
+    rows = sample.below(sample.title_rows()).rows
+    split = [row for row in rows if len(row) > 1]
+    is_table = len(split) == len(rows) or file.suffix == ".csv"
+    has_weights = any(is_float(cell) or not cell for row in split for cell in row[1:])
+    has_header = bool(split) and sum(is_one_of(cell, NODES + WEIGHTS) for cell in split[0]) > 1
+    if split and (delimiter == "\t" or (is_table and (has_weights or has_header))):
+        return Dialect(delimiter), sample
     return Dialect(WHOLE_LINES), take_sample(file, Dialect(WHOLE_LINES))
 
 
@@ -90,36 +89,39 @@ def _read_text(
 ) -> tuple[Ledger, Text, Doubles | None]:
     """Collective. The values are None if lines were kept whole."""
     comm, file = nodes.owners.comm, TextFile(path, encoding)
-    own = on_root(comm, lambda: file.start(11).rstrip() in _OWN_HEADERS)
-    if own and not file.is_pipe:
-        file = TextFile(path)  # --encoding speaks of the user's files
+    is_result = on_root(comm, lambda: file.start(11).rstrip() in _RESULT_HEADERS)
+    if is_result and file.suffix in (".tsv", ".csv") and not file.is_pipe:
+        file = TextFile(path)  # --encoding speaks of the user's own files
     dialect, sample = on_root(comm, lambda: _plan(file))
     heading = _heading(nodes, sample)
-    shape = _shape(sample, heading, dialect.delimiter)
-    weights = sample.below(heading.rows).column(shape.wanted[-1])
+    shape, body = _shape(sample, heading, dialect.delimiter), sample.below(heading.rows)
+    weights = body.column(shape.wanted[-1])
     decimal_commas = uses_decimal_commas(weights, dialect.delimiter == ";")
+    # An empty cell in a column of weights is a slip; a name with nothing after it is not.
+    optional = not weights or any(len(row) == 1 for row in body.rows)
 
-    def collect(batches: Iterator[Batch], ledger: Ledger) -> tuple[list[Column], list[Doubles]]:
+    def collect(batches: Iterator[Batch], ledger: Ledger) -> tuple[Text, Doubles]:
         names, values = [], [np.empty(0)]
         for batch in batches:
             batch = named(batch, ledger, 1)
             if len(batch.columns) > 1:
-                given = batch.columns[1]
-                given = (
-                    pc.if_else(blank(given), "1", given) if is_text(given) and not own else given
-                )
                 batch = weighed(
-                    replace(batch, columns=[batch.columns[0], given]), ledger, 1, decimal_commas
+                    _ones_for_blanks(batch) if optional else batch, ledger, 1, decimal_commas
                 )
                 values.append(batch.columns[1])
             ledger.keep(batch)
-            names.append(batch.columns[0])
-        return names, values
+            names.append(as_text(batch.columns[0]))
+        return joined_text(names), np.concatenate(values)
 
     (names, values), ledger = read_rows(comm, [file], Table(dialect, shape, heading), collect)
-    text = joined_text(names)
-    text = unescape_formulas(text) if own and file.suffix == ".csv" else text
-    return ledger, text, np.concatenate(values) if len(shape.wanted) > 1 else None
+    if is_result and file.suffix == ".csv":
+        names = unescape_formulas(names)
+    return ledger, names, values if len(shape.wanted) > 1 else None
+
+
+def _ones_for_blanks(batch: Batch) -> Batch:
+    names, weights = batch.columns
+    return replace(batch, columns=[names, pc.if_else(blank(weights), "1", as_text(weights))])
 
 
 def _read_parquet(comm: Comm, path: Path) -> dict[str, Column]:

@@ -42,7 +42,10 @@ def _node_lists(comm: Comm, reading: Reading) -> list[NodeList | None]:
     if reading.nodes:
         return [read_nodes(comm, reading.nodes, reading.encoding)]
     paths = [reading.row_labels, reading.column_labels] if reading.two_sided else [reading.labels]
-    return [read_labels(comm, path, reading.encoding) if path else None for path in paths]
+    lists = [read_labels(comm, path, reading.encoding) if path else None for path in paths]
+    if reading.first_id is None:
+        return lists
+    return [each and each.counted_from(reading.first_id) for each in lists]
 
 
 def read_edges(comm: Comm, paths: Sequence[Path], reading: Reading) -> Edges:
@@ -50,7 +53,7 @@ def read_edges(comm: Comm, paths: Sequence[Path], reading: Reading) -> Edges:
     files = [TextFile(path, reading.encoding) for path in paths]
     with stage(comm, "read"):
         lists = _node_lists(comm, reading)
-        kind = reading.format or on_root(comm, lambda: _format_of(files[0]))
+        kind = on_root(comm, lambda: reading.format or _format_of(files[0]))
         links = _READERS[kind](comm, files, reading)
     with stage(comm, "setup"):
         edges = numbered(comm, links, lists)

@@ -4,6 +4,8 @@ The text ends with a line break and a word of padding, so only a search for a cl
 watch for its end.
 """
 
+from typing import Any
+
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
@@ -16,6 +18,7 @@ NO_QUOTES, LENIENT_QUOTES, STRICT_QUOTES = range(3)
 NO_COMMENTS, SPACED_COMMENTS, ALL_COMMENTS = range(3)
 QUOTED_BYTES = 1 << 22  # how far a closing quote is looked for
 _ONES = np.uint64(0x0101010101010101)
+_POWERS = 10 ** np.arange(WORD + 1, dtype=np.uint64)
 
 
 @helper
@@ -68,20 +71,26 @@ def _next_of(data: Bytes, position: int, byte: int) -> int:
 
 
 @helper
-def _digits(data: Bytes, start: int) -> tuple[int, int]:
-    """The value of the digits at `start` and how many they are. The first eight go in one step."""
+def _digits(data: Bytes, start: int) -> tuple[np.uint64, int]:
+    """The value of up to eight digits at `start`, and how many they are, without a loop."""
     word = word_at(data, start) ^ (_ONES * np.uint64(ZERO))
     count = _bytes_before_flag((word | (word + _ONES * np.uint64(6))) & (_ONES * np.uint64(0xF0)))
-    if count == 0:
-        return 0, 0
-    word <<= np.uint64(64 - 8 * count)
+    word = word << np.uint64(64 - 8 * count) if count else np.uint64(0)
     word = (word * np.uint64(10) + (word >> np.uint64(8))) & np.uint64(0x00FF00FF00FF00FF)
     word = (word * np.uint64(100) + (word >> np.uint64(16))) & np.uint64(0x0000FFFF0000FFFF)
-    value = np.int64((word * np.uint64(10000) + (word >> np.uint64(32))) & np.uint64(0xFFFFFFFF))
-    while WORD <= count < 18 and ZERO <= _at(data, start + count) <= ZERO + 9:
-        value = 10 * value + _at(data, start + count) - ZERO
-        count += 1
-    return value, count  # type: ignore[return-value]
+    return (word * np.uint64(10000) + (word >> np.uint64(32))) & np.uint64(0xFFFFFFFF), count
+
+
+@helper
+def _integer(data: Bytes, start: int) -> tuple[Any, int]:
+    """The digits at `start`: their value (negative unless it prints so) and their end."""
+    value, count = _digits(data, start)
+    size = count
+    while count == WORD and size < 3 * WORD:
+        more, count = _digits(data, start + size)
+        value, size = value * _POWERS[np.uint64(count)] + more, size + count
+    exact = (size == 1) | ((size > 1) & (size < 20) & (_at(data, start) != ZERO))
+    return np.int64(value) if exact else TEXT, start + size
 
 
 @helper
@@ -138,6 +147,31 @@ def _past_comment(data: Bytes, position: int, comments: int) -> int:
     return position
 
 
+@helper
+def _store(values: Longs, bounds: Longs, place: int, value: int, first: int, last: int) -> None:
+    values[np.uint64(place)] = value
+    bounds[np.uint64(2 * place)], bounds[np.uint64(2 * place + 1)] = first, last
+
+
+@helper
+def _integer_pairs(
+    data: Bytes, position: int, stop: int, delimiter: int, values: Longs, bounds: Longs, rows: int
+) -> tuple[int, int]:
+    """Take rows while they are just two integers, which most large files are from end to end."""
+    room = len(values) >> 1
+    while position < stop and rows < room:
+        source, middle = _integer(data, position)
+        if source < 0 or _at(data, middle) != delimiter:
+            break
+        target, last = _integer(data, middle + 1)
+        if target < 0 or _at(data, last) != LF:
+            break
+        _store(values, bounds, rows, source, position, middle)
+        _store(values, bounds, room + rows, target, middle + 1, last)
+        position, rows = last + 1, rows + 1
+    return position, rows
+
+
 @kernel
 def split_rows(
     data: Bytes,
@@ -157,7 +191,7 @@ def split_rows(
     lines: Out[Longs],
     misfits: Out[Longs],
 ) -> tuple[int, int, int, int]:
-    """Split the rows that start before `stop`, while `lines` has room and the text up to `end` does.
+    """Split the rows that start before `stop`, as far as there is room and text up to `end`.
 
     Field c goes to row `slots[c]` of the matrices `values` and `bounds`, or nowhere if that is -1.
     `misfits` gets 0 for a row that has at least `fewest` fields and nothing beyond `most`, and
@@ -165,18 +199,26 @@ def split_rows(
     Returns the new position and line, the number of rows, and how many of those hold line breaks.
     """
     room, rows, folded = len(lines), 0, 0
+    in_pairs = len(slots) == 2 and len(values) == 2 * room and fewest <= 2 <= most
     while position < stop and rows < room:
+        if in_pairs:
+            position, reached = _integer_pairs(
+                data, position, stop, delimiter, values, bounds, rows
+            )
+            for row in range(rows, reached):
+                lines[np.uint64(row)], misfits[np.uint64(row)] = line + 1 + row - rows, 0
+            line, rows = line + reached - rows, reached
+            if position >= stop or rows == room:
+                break
         at, column, filled, breaks, broken = position, 0, 0, 0, False
         if _at(data, at) < ZERO:
             at = _past_comment(data, _past_padding(data, at, delimiter), comments)
         while True:
-            value, count = _digits(data, at)
-            first, last, byte = at, at + count, _at(data, at + count)
-            if count and _ends_field(byte, delimiter) and (count == 1 or _at(data, at) != ZERO):
-                at = last
-            else:
+            first, (value, at) = at, _integer(data, at)
+            last, byte = at, _at(data, at)
+            if value < 0 or not _ends_field(byte, delimiter):
                 value, first, last, at, inside = _text_field(
-                    data, at, end, final, delimiter, quoting
+                    data, first, end, final, delimiter, quoting
                 )
                 if value == UNFINISHED:
                     return position, line, rows, folded
@@ -185,8 +227,7 @@ def split_rows(
                 broken |= value == BAD_QUOTES
             if column < len(slots) and slots[np.uint64(column)] >= 0:
                 place = slots[np.uint64(column)] * room + rows
-                values[np.uint64(place)] = value
-                bounds[np.uint64(2 * place)], bounds[np.uint64(2 * place + 1)] = first, last
+                _store(values, bounds, place, value, first, last)
             column += 1
             filled = column if last > first else filled
             if delimiter == SPACE:
@@ -198,8 +239,7 @@ def split_rows(
         if filled:
             for missing in range(column, len(slots)):
                 if slots[missing] >= 0:
-                    place = slots[missing] * room + rows
-                    values[place], bounds[2 * place], bounds[2 * place + 1] = TEXT, at, at
+                    _store(values, bounds, slots[missing] * room + rows, TEXT, at, at)
             lines[np.uint64(rows)] = line + 1
             misfit = column if column < fewest or filled > most else 0
             misfits[np.uint64(rows)] = BAD_QUOTES if broken else misfit

@@ -5,7 +5,7 @@ import codecs
 import lzma
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import accumulate, count
 from pathlib import Path
@@ -20,12 +20,13 @@ STANDARD_INPUT = Path("-")
 CHUNK_BYTES = 1 << 20
 TO_THE_END = 1 << 62
 
-_COMPRESSIONS = {
+_COMPRESSIONS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
     "gzip": (rb"\x1f\x8b", igzip.open),
     "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.open),
     "xz": (rb"\xfd7zXZ\x00", lzma.open),
     "zstd": (rb"\x28\xb5\x2f\xfd|[P-_]\x2a\x4d\x18", lambda f: pa.CompressedInputStream(f, "zstd")),
 }
+_FAILURES: Any = (OSError, EOFError, lzma.LZMAError, isal_zlib.error)
 _MARKS = {  # UTF-32 first: its little-endian mark starts like UTF-16's
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -83,7 +84,7 @@ class TextFile:
                 declared = (name for mark, name in _MARKS.items() if start.startswith(mark))
                 self.encoding = next(declared, self.encoding)
                 yield stream, start
-        except (OSError, EOFError, lzma.LZMAError, isal_zlib.error) as error:
+        except _FAILURES as error:
             if getattr(error, "strerror", None):
                 raise InputError(f"cannot read {self.name}: {error.args[1].lower()}") from None
             raise UnreadableError(

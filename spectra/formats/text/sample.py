@@ -7,6 +7,7 @@ import numpy as np
 
 from spectra.errors import InputError
 from spectra.formats.cells import is_number
+from spectra.formats.column_words import NODES, WEIGHTS, is_one_of
 from spectra.formats.layout import Sample
 from spectra.formats.text.files import TextFile, UnreadableError
 from spectra.formats.text.scanner import SPACES, Dialect, Scanned, Scanner, Shape
@@ -75,8 +76,16 @@ def _only_in_numbers(file: TextFile, delimiter: str, inside: str) -> bool:
     return all(is_number(part) for cell in cells if inside in cell for part in cell.split())
 
 
+def _splits_a_header(file: TextFile, delimiter: str) -> bool:
+    cells = [cell for row in take_sample(file, Dialect(delimiter), 1).rows for cell in row]
+    return sum(len(cell) > 1 and is_one_of(cell, NODES + WEIGHTS) for cell in cells) > 1
+
+
 def find_delimiter(file: TextFile) -> str | None:
     """The tab, comma, semicolon or bar that splits the first rows, if one does."""
+    for each in "\t,;|":
+        if _splits_a_header(file, each):
+            return each
     if _evenness(_widths(file, Dialect("\t"))):
         return "\t"
     evenness = {each: _evenness(_widths(file, Dialect(each))) for each in ",;|"}

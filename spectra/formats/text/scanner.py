@@ -18,7 +18,6 @@ ROW_BYTES = 1 << 24
 BATCH_ROWS = 1 << 15
 SPACES, WHOLE_LINES = " ", "\n"  # as delimiters: any run of spaces and tabs; none at all
 _BREAK = re.compile(rb"\r\n?|\n")
-_PADDING = bytes(WORD)
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,8 @@ class Shape:
 
 @dataclass(frozen=True)
 class Scanned:
+    """The arrays of integers are used again for the next batch."""
+
     lines: Longs
     columns: list[Column]
     misfits: Longs  # as `fields.split_rows` gives them
@@ -57,7 +58,7 @@ class Scanner:
     def __init__(self, chunks: Iterator[bytes], dialect: Dialect, offset: int = 0) -> None:
         self.line = 0  # how many have been passed
         self._chunks, self._rules, self._offset = chunks, dialect.rules(), offset
-        self._text, self._final = _PADDING, False
+        self._text, self._size, self._final = bytearray(WORD), 0, False
         self._at = self._end = 0  # whole lines of valid UTF-8 that are still to be split
         self._invalid = False  # the line after those is not
 
@@ -76,7 +77,7 @@ class Scanner:
             )
         if self._final:
             return False
-        rest = self._text[self._at : -WORD]
+        rest = self._text[self._at : self._size]
         if len(rest) > ROW_BYTES:
             raise UnreadableError(
                 f"the row is longer than the limit of {ROW_BYTES >> 20} MiB; is this a text table?"
@@ -84,12 +85,16 @@ class Scanner:
         chunk = next(self._chunks, None)
         if chunk is None:
             self._final, chunk = True, b"\n" if rest and not rest.endswith(b"\n") else b""
-        self._text = text = b"".join((rest, chunk, _PADDING))
+        self._size = size = len(rest) + len(chunk)
+        if size + WORD > len(self._text):
+            self._text = bytearray(2 * size + WORD)
+        with memoryview(self._text) as text:
+            text[: len(rest)], text[len(rest) : size] = rest, chunk
         self._offset, self._at = self.position, 0
-        if self._offset == 0 and text.startswith(codecs.BOM_UTF8):
+        if self._offset == 0 and self._text.startswith(codecs.BOM_UTF8, 0, size):
             self._at = len(codecs.BOM_UTF8)
         # A CR at the very end may be half of a CRLF.
-        self._end = self._line_start(len(text) - WORD - text.endswith(b"\r" + _PADDING))
+        self._end = self._line_start(size - self._text.endswith(b"\r", 0, size))
         return True
 
     def _line_start(self, position: int) -> int:
@@ -97,9 +102,10 @@ class Scanner:
         return max(self._at, after_lf, self._text.rfind(b"\r", after_lf, position) + 1)
 
     def _check_encoding(self) -> None:
-        if not self._text.isascii():
+        lines = np.frombuffer(self._text, np.uint8)[self._at : self._end]
+        if lines.max(initial=0) > 127:
             try:
-                str(memoryview(self._text)[self._at : self._end], "utf-8")
+                str(lines.data, "utf-8")
             except UnicodeDecodeError as error:
                 self._end, self._invalid = self._line_start(self._at + error.start), True
 
@@ -136,7 +142,7 @@ class Scanner:
                     self._column(values[k * room :][:rows], bounds[2 * k * room :][: 2 * rows])
                     for k in slots[list(shape.wanted)]
                 ]
-                yield Scanned(lines[:rows].copy(), columns, misfits[:rows].copy(), folded)
+                yield Scanned(lines[:rows], columns, misfits[:rows], folded)
             if rows < room and self.position < stop:
                 if not self._refill():
                     return
@@ -144,7 +150,7 @@ class Scanner:
 
     def _column(self, values: Longs, bounds: Longs) -> Column:
         if values.min() >= 0:
-            return values.copy()
+            return values
         fields_and_gaps = text_from(bounds, np.frombuffer(self._text, np.uint8))
         text = fields_and_gaps.take(np.arange(0, len(bounds), 2))
         if (escaped := values == fields.ESCAPED).any():

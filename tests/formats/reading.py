@@ -1,0 +1,42 @@
+"""Reading files back as plain Python values."""
+
+import logging
+
+import pytest
+
+from spectra.errors import InputError
+from spectra.formats.reading import expand_inputs, read_edges
+from spectra.formats.text import files, scanner
+from spectra.graph import edges
+from spectra.options import Reading
+from tests.gathering import names_of
+
+
+def read(comm, *paths, **options):
+    """The names in node order, and the links in file order as (source, target[, weight])."""
+    found = read_edges(comm, expand_inputs(comm, list(map(str, paths))), Reading(**options))
+    names, mine = names_of(found.nodes), []
+    for block in found.blocks:
+        ends = [[names[node] for node in end] for end in block[:2]]
+        mine += zip(*ends, *([block.weights.tolist()] if found.weighted else []), strict=True)
+    return names, [link for part in comm.allgather(mine) for link in part]
+
+
+def refusal(comm, *paths, **options):
+    with pytest.raises(InputError) as caught:
+        read(comm, *paths, **options)
+    return str(caught.value)
+
+
+def summary(comm, caplog, *paths, **options):
+    caplog.clear()
+    with caplog.at_level(logging.INFO, "spectra"):
+        read(comm, *paths, **options)
+    return comm.bcast("\n".join(caplog.messages))
+
+
+def shrink(monkeypatch, chunk_bytes, rows=3):
+    """Make every boundary fall inside tiny files."""
+    monkeypatch.setattr(files, "CHUNK_BYTES", chunk_bytes)
+    monkeypatch.setattr(scanner, "BATCH_ROWS", rows)
+    monkeypatch.setattr(edges, "BLOCK_LINKS", 4)
