@@ -7,7 +7,7 @@ heavy, so that `--help` answers at once.
 import math
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import ClassVar, Literal, TypeVar
 
 from spectra.errors import InputError
 
@@ -35,6 +35,21 @@ class Options:
         """The flags that differ from their defaults."""
         changed = (each for each in fields(self) if getattr(self, each.name) != each.default)
         return ["--" + each.name.replace("_", "-") for each in changed]
+
+    def files(self) -> list[Path]:
+        """The files that these options name."""
+        return [value for value in vars(self).values() if isinstance(value, Path)]
+
+
+@dataclass(frozen=True)
+class Common(Options):
+    title = "Output"
+
+    output: tuple[Path, ...] = option(
+        (), "Where to write; the extension picks the format. Repeatable.", "FILE", "--output -o"
+    )
+    record: Path | None = option(None, "Write sizes, times and memory as JSON.", "FILE")
+    quiet: bool = option(False, "Show no progress and no summary.", flag="--quiet -q")
 
 
 @dataclass(frozen=True)
@@ -126,7 +141,7 @@ class Distribution(Options):
         None, "Weighted partition: the cost of a node against a link; 5:1 by default.", "ROWS:NNZ"
     )
     order: Literal["auto", "file", "degree"] = option(
-        "auto", "Node order; auto keeps the file's unless it has no locality."
+        "auto", "Node order; auto keeps the file's, but stores scattered graphs by degree."
     )
 
     def __post_init__(self) -> None:
@@ -182,8 +197,7 @@ class Ranking(Options):
             count = getattr(self, name)
             flag = name.replace("_", "-")
             require(count is None or count >= 1, f"--{flag} {count}: must be at least 1")
-        built_in: dict[str, Any] = {"power": "none", "jacobi": "jacobi"}
-        built_in["gauss-seidel"] = "gauss-seidel"
+        built_in = {"power": "none", "jacobi": "jacobi", "gauss-seidel": "gauss-seidel"}
         require(
             self.solver not in built_in or self.preconditioner in (None, built_in[self.solver]),
             f"--solver {self.solver} takes no --preconditioner; use gmres, bicg or bicgstab",
@@ -194,3 +208,10 @@ class Ranking(Options):
                 "--iterations counts power steps; for other solvers use --max-iterations",
             )
             require(self.max_iterations is None, "give --iterations or --max-iterations, not both")
+
+    @property
+    def dangling_file(self) -> Path | None:
+        return None if self.dangling in ("teleport", "uniform") else Path(self.dangling)
+
+    def files(self) -> list[Path]:
+        return super().files() + ([self.dangling_file] if self.dangling_file else [])

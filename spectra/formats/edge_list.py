@@ -33,7 +33,7 @@ class _Plan:
 
 
 def _plan(files: Sequence[TextFile], reading: Reading) -> _Plan | None:
-    if (first := first_with_rows(files)) is None:
+    if (first := first_with_rows(files, reading.separator)) is None:
         return None
     file = files[first]
     dialect = Dialect(reading.separator or link_delimiter(file))

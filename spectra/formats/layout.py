@@ -228,7 +228,7 @@ class _Chooser:
     def _unnamed_ends(self, taken: list[int | None], count: int) -> list[int]:
         free = self._free(taken)
         unweighted = [k for k in free if k not in self._worded(WEIGHTS, taken)]
-        for found in (free, self._worded(PARTIES, taken), unweighted, []):
+        for found in (unweighted, self._worded(PARTIES, taken), []):
             if len(found) == count:
                 return found
         if count == 2 < len(free) and (self.reading.unweighted or len(free) == 3):

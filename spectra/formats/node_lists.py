@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from spectra.errors import InputError
 from spectra.formats.batches import Batch, Fault, Ledger, cell, shown
 from spectra.formats.cells import blank, is_number, named
-from spectra.formats.column_words import NODES, is_one_of
+from spectra.formats.column_words import NODES, is_one_of, plain
 from spectra.formats.inputs import describe, expand_inputs
-from spectra.formats.layout import Sample, filled
+from spectra.formats.layout import Row, Sample, filled
 from spectra.formats.text.fields import NO_COMMENTS
 from spectra.formats.text.files import TO_THE_END, TextFile
 from spectra.formats.text.parts import Heading, first_with_rows
@@ -30,6 +30,7 @@ from spectra.parallel.ownership import INDEX_LIMIT, Ownership, check_index_width
 from spectra.parallel.stages import counted, note
 
 _BYTES_PER_NODE = 32  # less than any command needs
+_ID_AND_NAME = r'(?s)^(?P<id>\S*)\s*(?:"(?P<quoted>.*)"|(?P<bare>.*))$'
 
 
 def check_declared_size(where: str, nodes: int, rank_count: int) -> None:
@@ -126,28 +127,35 @@ def _heading(sample: Sample) -> Heading:
     return Heading()
 
 
+def _shape(body: Sample, header: Row | None) -> Shape:
+    """Keys and then names, unless the header has them the other way round."""
+    wanted = [0, 1] if body.column(1) else [0]
+    if header is None:
+        return Shape(wanted, len(wanted), TO_THE_END if wanted[1:] else 1)
+    if list(map(plain, header[:2])) in (["name", "id"], ["label", "id"], ["url", "id"]):
+        wanted = [1, 0]
+    return Shape(wanted, len(wanted), max(len(header), len(wanted)))
+
+
 def _node_table(files: Sequence[TextFile]) -> tuple[Table, bool]:
     """How to read the files, and whether the first space of a line ends its id."""
     if (first := first_with_rows(files)) is None:
         raise InputError(f"{files[0].name} lists no nodes; check the file given to --nodes")
-    delimiter = _delimiter(files[first])
-    dialect = Dialect(WHOLE_LINES if delimiter == SPACES else delimiter)
+    dialect = Dialect(_delimiter(files[first]))
     sample = take_sample(files[first], dialect)
     heading = _heading(sample)
-    if delimiter == SPACES:
-        rows = _heading(take_sample(files[first], Dialect(SPACES))).rows
-        heading = Heading(sample.rows[rows - 1], rows) if rows else Heading()
-    wanted = [0, 1] if sample.below(heading.rows).column(1) else [0]
-    most = 1 if wanted == [0] and heading.header is None else TO_THE_END
-    return Table(dialect, Shape(wanted, 1, most), heading), delimiter == SPACES
+    if dialect.delimiter != SPACES:
+        return Table(dialect, _shape(sample.below(heading.rows), heading.header), heading), False
+    if heading.rows:
+        lines = take_sample(files[first], Dialect(WHOLE_LINES), heading.rows).rows
+        heading = Heading(lines[-1], heading.rows)
+    return Table(Dialect(WHOLE_LINES), Shape([0], 1), heading), True
 
 
 def _split_at_first_space(batch: Batch) -> Batch:
-    parts = pc.extract_regex(
-        as_text(batch.columns[0]), r'(?s)^(?P<id>\S*)\s*(?:"(?P<a>.*)"|(?P<b>.*))$'
-    )
-    quoted, bare = parts.field(1), parts.field(2)
-    return replace(batch, columns=[parts.field(0), pc.if_else(blank(bare), quoted, bare)])
+    parts = pc.extract_regex(as_text(batch.columns[0]), _ID_AND_NAME)
+    key, quoted, bare = map(parts.field, range(3))
+    return replace(batch, columns=[key, pc.if_else(blank(bare), quoted, bare)])
 
 
 def _span_of(keys: Nodes) -> range | None:

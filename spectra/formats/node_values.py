@@ -73,10 +73,10 @@ def _heading(nodes: Nodes, sample: Sample) -> Heading:
 
 def _shape(sample: Sample, heading: Heading, delimiter: str) -> Shape:
     header = list(heading.header or ())
-    if len(header) <= 2:
-        return Shape([0] if delimiter == WHOLE_LINES else [0, 1], 1, 2)
     names = [k for k, word in enumerate(header) if is_one_of(word, NODES)]
     weights = [k for k, word in enumerate(header) if is_one_of(word, WEIGHTS)]
+    if len(header) < 2 or (len(header) == 2 and weights != [0]):
+        return Shape([0] if delimiter == WHOLE_LINES else [0, 1], 1, 2)
     if len(names) != 1 or len(weights) != 1:
         raise sample.below(heading.rows - 1).unclear(
             "cannot tell which columns hold the names and the weights", "call them node and weight"

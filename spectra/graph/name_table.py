@@ -6,7 +6,7 @@ import numpy as np
 
 from spectra.compiled import Array, Bytes, Flags, Hashes, Indices, Longs, Out, helper, kernel
 from spectra.parallel.columns import Column, Text, is_text, text_from, text_parts
-from spectra.parallel.ownership import check_index_width
+from spectra.parallel.ownership import INDEX_LIMIT
 
 WORD = 8  # bytes are read a word at a time, so buffers are padded by this much
 _STEP = 1 << 16  # names looked up at a time: the table grows by no more than they can need
@@ -207,7 +207,8 @@ class NameTable:
         return list(codes.T)
 
     def _make_room(self, keys: _Keys) -> None:
-        check_index_width(self.count)
+        if self.count > INDEX_LIMIT:  # no InputError: the other ranks do not know of it
+            raise OverflowError(f"one rank has met more than {INDEX_LIMIT:,} names")
         most, size = self.count + len(keys.starts), int(self._offsets[self.count])
         self._offsets = _with_room(self._offsets, self.count + 1, most + 1)
         self._known = _with_room(self._known, size, size + len(keys.data))

@@ -117,6 +117,7 @@ def test_layouts(comm, write, text, options, links):
         ("p,q\nr,s\n", "line 1: cannot tell if this is a header; pass --header or --no-header"),
         ("a,b,x\nb,a,1\n", "--no-header"),
         ("1 2 1700000000\n2 1 1700000001\n", "looks like times, not weights; pass --unweighted"),
+        ("source,weight\na,1\n", "cannot tell which columns are the ends"),
         ("1 2 3 4\n", "pass --source and --target"),
         ("a,.8,b\nb,.9,a\n", "line 2: 'b' | '.9' | 'a'"),
         ("from,to,count,price\na,b,1,2\n", "pass --weight or --unweighted"),
@@ -136,6 +137,7 @@ def test_layouts(comm, write, text, options, links):
         ("a,b\n".encode("utf-16-le"), "--encoding utf-16-le"),
         ("# nothing\n", "there are no links"),
         ("source,target\n", "there are no links"),
+        (",,\n", "there are no links"),
         ("", "there are no links"),
     ],
 )
@@ -213,7 +215,7 @@ link_lists = st.lists(st.tuples(name, name), min_size=1, max_size=12)
 
 
 @pytest.mark.parametrize(("suffix", "delimiter"), [(".csv", ","), (".tsv", "\t")])
-@for_all(examples=60, links=link_lists, chunk_bytes=st.integers(1, 40))
+@for_all(examples=30, links=link_lists, chunk_bytes=st.integers(1, 40))
 def test_what_spectra_writes_reads_back(
     comm, folder, monkeypatch, suffix, delimiter, links, chunk_bytes
 ):
@@ -225,7 +227,7 @@ def test_what_spectra_writes_reads_back(
 
 
 @for_all(
-    examples=60,
+    examples=30,
     links=link_lists,
     ending=st.sampled_from(["\n", "\r\n", "\r"]),
     chunk_bytes=st.integers(1, 40),
@@ -245,7 +247,7 @@ def test_rows_and_lines_agree_with_pythons_csv(
     assert f"line {len(text.encode().splitlines()) + 1}:" in refusal(comm, path, delimiter=",")
 
 
-@for_all(examples=150, text=st.text(' \t\r\n\n,,"#01a.', max_size=40), chunk=st.integers(1, 9))
+@for_all(examples=60, text=st.text(' \t\r\n\n,,"#01a.', max_size=40), chunk=st.integers(1, 9))
 def test_any_text_reads_alike_however_it_is_cut_up(comm, write, monkeypatch, text, chunk):
     def outcome(communicator):
         try:

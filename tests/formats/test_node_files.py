@@ -22,6 +22,7 @@ from tests.properties import for_all
         ("2\nNew York\n1\n", ["2", "New York", "1"]),
         ("2\tc\t9\n0\ta\n1\tb, b\n", ["a", "b, b", "c"]),
         ('2 New York\n1  "b"\n', ["b", "New York"]),
+        ("name,id\nb,1\nc,2\n", ["b", "c"]),
         ("id name\n1 b\n2 c\n", ["b", "c"]),
         ('Pages\n\nId,Label\n1,"b, b"\n2,\n', ["b, b", "2"]),
         ("\ufeffid;name\r\n1;7\r\n2;5\r\n", ["7", "5"]),
@@ -32,6 +33,18 @@ def test_nodes_are_declared_and_named(comm, write, listed, names):
     assert found == names
     assert links[0] == links[1][::-1]
     assert len(set(links[0])) == 2
+
+
+@pytest.mark.parametrize(
+    ("listed", "expected"),
+    [
+        (",\n", "lists no nodes"),
+        ("1\ta\n2", "line 2: split at tabs, the row has 1 field"),
+        ("id,name\n1,a\n2,Lee, Bob\n", "line 3: split at commas, the row has 3 fields"),
+    ],
+)
+def test_bad_lists_of_nodes(comm, write, listed, expected):
+    assert expected in refusal(comm, write("e", "1 2\n"), nodes=write("v", listed))
 
 
 def test_a_crawl_in_folders_of_parts(comm, write, folder, caplog):
@@ -91,6 +104,7 @@ def values(comm, path, names=NAMES, unknown="refuse"):
         ("Seeds\n\nname;weight\na;1,5\n", {"a": 1.5}),
         ("weight,note,url\n2,x,a\n", {"a": 2}),
         ("page,weight\npage,2\n", {"page": 2}),
+        ("weight,node\n2,a\n", {"a": 2}),
         ("url\na\n", {"a": 1}),
         ("node weight\na 2\n", {"a": 2}),
         ("page\na\n", {"page": 1, "a": 1}),

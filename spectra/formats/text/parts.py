@@ -10,9 +10,10 @@ from spectra.formats.text.sample import take_sample
 from spectra.formats.text.scanner import Dialect
 
 
-def first_with_rows(files: Sequence[TextFile]) -> int | None:
+def first_with_rows(files: Sequence[TextFile], delimiter: str | None = None) -> int | None:
+    """The first file that has more than comments and empty cells."""
     for k, file in enumerate(files):
-        if take_sample(file, Dialect("\t"), 1).rows:
+        if all(take_sample(file, Dialect(each), 1).rows for each in delimiter or "\t,;| "):
             return k
     return None
 
