@@ -34,7 +34,10 @@ class Options:
     def given(self) -> list[str]:
         """The flags that differ from their defaults."""
         changed = (each for each in fields(self) if getattr(self, each.name) != each.default)
-        return ["--" + each.name.replace("_", "-") for each in changed]
+        return [
+            "--" + "no-" * (getattr(self, each.name) is False) + each.name.replace("_", "-")
+            for each in changed
+        ]
 
     def files(self) -> list[Path]:
         """The files that these options name."""

@@ -256,11 +256,14 @@ class _Chooser:
         cells = self.body.column(free[0])
         if not any(map(is_float, cells)) or names_both_ends(self.header):
             return None
+        number = free[0] + 1
+        mend = f"pass --unweighted, or --weight {number}"
+        if any(self.header):
+            if all(wanted for _, wanted in _end_flags(self.reading)):
+                return None
+            raise self.table.unclear(f"cannot tell if column {number} holds weights", mend)
         if _looks_like_times(cells):
-            raise self.table.unclear(
-                f"column {free[0] + 1} looks like times, not weights",
-                f"pass --unweighted, or --weight {free[0] + 1}",
-            )
+            raise self.table.unclear(f"column {number} looks like times, not weights", mend)
         return free[0]
 
 

@@ -72,6 +72,8 @@ def test_limits_end_the_reading(comm, write, monkeypatch):
     monkeypatch.setattr(files, "CHUNK_BYTES", 64)
     path = write("a.tsv", TEXT + b"x" * 50_000 + b"\t1\n")
     assert "line 2001: the row is longer than the limit" in refusal(comm, path)
+    monkeypatch.setattr(files, "HEAD_BYTES", 2000)
+    assert "next to no rows" in refusal(comm, write("a.tsv", b"\n" * 5000 + TEXT))
     monkeypatch.undo()
     assert "columns, and the limit" in refusal(comm, write("a.csv", "1," * sample.COLUMN_LIMIT))
 

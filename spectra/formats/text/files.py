@@ -18,6 +18,7 @@ from spectra.errors import InputError
 
 STANDARD_INPUT = Path("-")
 CHUNK_BYTES = 1 << 20
+HEAD_BYTES = 1 << 26  # how much may be held to be looked at
 TO_THE_END = 1 << 62
 
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
@@ -106,11 +107,17 @@ class TextFile:
     def peek(self) -> Iterator[bytes]:
         """The chunks from the start, which stay there to be read."""
         self._rest = self._rest or self._read(0)
+        size = 0
         for k in count():
+            if size > HEAD_BYTES:
+                raise UnreadableError(
+                    f"the first {HEAD_BYTES >> 20} MiB hold next to no rows; is this a text table?"
+                )
             if k == len(self._held):
                 if (chunk := next(self._rest, None)) is None:
                     return
                 self._held.append(chunk)
+            size += len(self._held[k])
             yield self._held[k]
 
     def chunks(self, offset: int = 0) -> Iterator[bytes]:
