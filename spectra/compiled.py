@@ -10,6 +10,7 @@ share a module.
 
 import inspect
 from collections.abc import Callable
+from types import NoneType
 from typing import Annotated, Any, TypeAlias, TypeVar, cast, get_args, get_origin
 
 import numba
@@ -31,31 +32,35 @@ Out: TypeAlias = Annotated[_T, "written"]  # arrays without this mark are read-o
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
+_ELEMENTS = {
+    Flags: np.bool_,
+    Bytes: np.uint8,
+    Indices: np.uint32,
+    Hashes: np.uint64,
+    Longs: np.int64,
+    Singles: np.float32,
+    Doubles: np.float64,
+}
 
 
-def _numba_type(annotation: Any, precision: type) -> Any:
+def _numba_type(annotation: Any, precision: type, with_optional: bool) -> Any:
     if annotation in _SCALARS:
         return _SCALARS[annotation]
+    if NoneType in get_args(annotation):
+        present = _numba_type(get_args(annotation)[0], precision, with_optional)
+        return present if with_optional else numba.none
     written = get_origin(annotation) is Annotated
     array = get_args(annotation)[0] if written else annotation
-    elements = {
-        Flags: np.bool_,
-        Bytes: np.uint8,
-        Indices: np.uint32,
-        Hashes: np.uint64,
-        Longs: np.int64,
-        Singles: np.float32,
-        Doubles: np.float64,
-        Reals: precision,
-    }
-    return numba.types.Array(numba.from_dtype(elements[array]), 1, "C", readonly=not written)
+    element = precision if array == Reals else _ELEMENTS[array]
+    return numba.types.Array(numba.from_dtype(element), 1, "C", readonly=not written)
 
 
 def _compile(function: _Function, **options: Any) -> _Function:
-    parameters = inspect.signature(function).parameters.values()
+    annotations = [each.annotation for each in inspect.signature(function).parameters.values()]
     signatures = dict.fromkeys(
-        tuple(_numba_type(parameter.annotation, precision) for parameter in parameters)
+        tuple(_numba_type(annotation, precision, with_optional) for annotation in annotations)
         for precision in (np.float64, np.float32)
+        for with_optional in (False, True)
     )
     decorate = numba.njit(
         list(signatures),
@@ -69,7 +74,10 @@ def _compile(function: _Function, **options: Any) -> _Function:
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile a function of scalars and contiguous one-dimensional arrays."""
+    """Compile a function of scalars and contiguous one-dimensional arrays.
+
+    Arrays annotated `| None` are all given or all None, and each case is compiled on its own.
+    """
     return _compile(function)
 
 

@@ -14,6 +14,10 @@ class InputError(SpectraError):
 
 
 class NotConvergedError(SpectraError):
-    """A solver could not prove the accuracy that was asked for."""
+    """A solver could not prove the accuracy that was asked for. `figures` say how it went."""
 
     exit_code = 3
+
+    def __init__(self, message: str, figures: dict[str, object] | None = None) -> None:
+        super().__init__(message)
+        self.figures = figures or {}

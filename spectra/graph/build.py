@@ -40,6 +40,13 @@ def count_ids(ids: Indices, start: int, shift: int, counts: Out[Longs]) -> None:
 
 
 @kernel
+def translate(ids: Out[Indices], table: Indices) -> None:
+    """ids = table[ids], in place."""
+    for k in range(len(ids)):
+        ids[k] = table[ids[k]]
+
+
+@kernel
 def _fill_rows(
     sources: Indices,
     targets: Indices,
@@ -201,10 +208,11 @@ def check_link_counts(owners: Ownership, links: int) -> None:
 
 
 def _out_degrees(owners: Ownership, sources: Indices) -> Indices:
-    local = sources.copy() if owners.comm.size > 1 else sources
-    halo = Halo(owners, localize(owners, local))
+    halo = Halo(owners, localize(owners, sources))
     counts = np.zeros(halo.size, np.int64)
-    count_ids(local, 0, 0, counts)
+    count_ids(sources, 0, 0, counts)
+    if owners.comm.size > 1:  # there and back in place: a copy would raise the peak by a third
+        translate(sources, np.append(owners.ids(), halo.ghosts))
     degrees = halo.collect(counts).astype(np.uint32)
     halo.destroy()
     return degrees

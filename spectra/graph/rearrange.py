@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from spectra.compiled import Indices
-from spectra.graph.build import build_graph, check_link_counts, shifted_nodes
+from spectra.graph.build import build_graph, check_link_counts, shifted_nodes, translate
 from spectra.graph.edges import EdgeBlock, Edges
 from spectra.graph.graph import Graph
 from spectra.parallel.columns import offsets_of
@@ -22,7 +22,7 @@ def as_edges(graph: Graph, new_ids: Indices | None = None) -> Edges:
     nodes, weighted = graph.nodes, graph.weights is not None
     if new_ids is not None:
         halo = Halo(graph.owners, localize(graph.owners, graph.sources))
-        renumbered = halo.extended(new_ids)
+        translate(graph.sources, halo.extended(new_ids))
         halo.destroy()
         stood = graph.owners.ids() if nodes.file_positions is None else nodes.file_positions
         names, stood = place(graph.owners, new_ids, nodes.names, stood)
@@ -30,7 +30,6 @@ def as_edges(graph: Graph, new_ids: Indices | None = None) -> Edges:
     blocks = []
     for block in graph.blocks():
         if new_ids is not None:
-            block.sources[:] = renumbered[block.sources]
             block.targets[:] = new_ids[block.targets - np.uint32(graph.owners.start)]
         blocks.append(block.select(block.sources <= block.targets) if graph.undirected else block)
     graph.take_links()

@@ -8,6 +8,7 @@ from spectra.compiled import Array, Hashes, Indices, Out, helper, kernel
 from spectra.parallel.ownership import Ownership
 
 SMALLEST_WINDOW = 1 << 22
+_CHUNK = 64  # ids tested at once, in SIMD lanes: under a good partition most are all owned
 _RENAMED = 1 << 31  # marks an id that already holds a ghost's number; ids stay below it
 
 
@@ -20,6 +21,14 @@ def _bit_count(word: np.uint64) -> np.uint64:
     return count
 
 
+@helper
+def _any_foreign(ids: Indices, start: int, stop: int) -> bool:
+    farthest = np.uint32(0)
+    for k in range(len(ids)):
+        farthest = max(farthest, np.uint32(ids[k] - np.uint32(start)))
+    return bool(farthest >= stop - start)
+
+
 @kernel
 def _rename_window(
     ids: Out[Indices], start: int, stop: int, low: int, high: int, first: int, is_last: bool
@@ -27,10 +36,15 @@ def _rename_window(
     """Number the foreign ids in [low, high) from `first`, and return them in ascending order."""
     owned, span, one = np.uint64(stop - start), np.uint64(high - low), np.uint64(1)
     seen: Hashes = np.zeros((high - low + 63) >> 6, np.uint64)
-    for node in ids:
-        bit = np.uint64(node - low)
-        if np.uint64(node - start) >= owned and bit < span:
-            seen[bit >> np.uint64(6)] |= one << (bit & np.uint64(63))
+    is_mixed = np.empty((len(ids) + _CHUNK - 1) // _CHUNK, np.bool_)
+    for chunk in range(len(is_mixed)):
+        nodes = ids[chunk * _CHUNK : (chunk + 1) * _CHUNK]
+        is_mixed[chunk] = _any_foreign(nodes, start, stop)
+        if is_mixed[chunk]:
+            for node in nodes:
+                bit = np.uint64(node - low)
+                if np.uint64(node - start) >= owned and bit < span:
+                    seen[bit >> np.uint64(6)] |= one << (bit & np.uint64(63))
 
     earlier = np.empty(len(seen), np.uint32)
     count = np.uint64(0)
@@ -46,17 +60,22 @@ def _rename_window(
             slot += 1
 
     own_shift, mark = (start, 0) if is_last else (0, _RENAMED)
-    for k in range(len(ids)):
-        node = ids[k]
-        bit = np.uint64(node - low)
-        if np.uint64(node - start) < owned:
-            ids[k] = node - own_shift
-        elif bit < span:
-            index = bit >> np.uint64(6)
-            below = _bit_count(seen[index] & ((one << (bit & np.uint64(63))) - one))
-            ids[k] = first + earlier[index] + np.int64(below) + mark
-        elif is_last:
-            ids[k] = node - _RENAMED
+    for chunk in range(len(is_mixed)):
+        nodes = ids[chunk * _CHUNK : (chunk + 1) * _CHUNK]
+        if not is_mixed[chunk]:
+            for k in range(len(nodes)):
+                nodes[k] -= np.uint32(own_shift)
+            continue
+        for k in range(len(nodes)):
+            bit = np.uint64(nodes[k] - low)
+            if np.uint64(nodes[k] - start) < owned:
+                nodes[k] -= np.uint32(own_shift)
+            elif bit < span:
+                index = bit >> np.uint64(6)
+                below = _bit_count(seen[index] & ((one << (bit & np.uint64(63))) - one))
+                nodes[k] = first + earlier[index] + np.int64(below) + mark
+            elif is_last:
+                nodes[k] -= np.uint32(_RENAMED)
     return ghosts
 
 

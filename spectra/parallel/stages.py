@@ -23,6 +23,9 @@ class Timeline:
     stage: str = ""
     status: str = ""
 
+    def describe(self) -> str:
+        return f"{self.stage}: {self.status}" if self.stage and self.status else self.stage
+
 
 timeline = Timeline()
 

@@ -1,0 +1,159 @@
+"""PETSc's KSP on the systems of a random walk."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from petsc4py import PETSc
+
+from spectra.compiled import Doubles, Out, kernel
+from spectra.errors import InputError
+from spectra.linalg.mixing import MixedSweeps
+from spectra.linalg.relaxation import GaussSeidel, Jacobi
+from spectra.linalg.walk import Walk
+from spectra.linalg.watch import Watch
+from spectra.parallel.agree import totals
+
+
+@kernel
+def _subtract_scaled(x: Doubles, factor: float, y: Doubles, result: Out[Doubles]) -> None:
+    for k in range(len(x)):
+        result[k] = x[k] - factor * y[k]
+
+
+@dataclass(frozen=True)
+class WalkOperator:
+    """x -> x - c P^T x - jump * (a sum(x) + b sum(P^T x)), as a context for a Python matrix.
+
+    The last term is there only if `jump` is, and (a, b) are `jump_rates`.
+    """
+
+    walk: Walk
+    damping: float
+    jump: Doubles | None = None
+    jump_rates: tuple[float, float] = (0.0, 0.0)
+
+    def mult(self, _: PETSc.Mat, vector: PETSc.Vec, result: PETSc.Vec) -> None:
+        x, out = vector.array_r, result.array_w
+        product = self.walk.product(x)
+        _subtract_scaled(x, self.damping, product, out)
+        if self.jump is not None:
+            mass = np.dot(self.jump_rates, totals(self.walk.comm, x.sum(), product.sum()))
+            _subtract_scaled(out, mass, self.jump, out)
+
+    def multTranspose(self, _: PETSc.Mat, vector: PETSc.Vec, result: PETSc.Vec) -> None:
+        x = vector.array_r
+        (mass,) = totals(self.walk.comm, 0.0 if self.jump is None else self.jump @ x)
+        of_x, of_product = self.jump_rates
+        back = self.walk.transposed_product(self.damping * x + of_product * mass)
+        result.array_w[:] = x - back - of_x * mass
+
+
+@dataclass(frozen=True)
+class Method:
+    """A KSP type and a preconditioner: a PETSc type, or one that works on the pattern."""
+
+    ksp: str
+    preconditioner: str
+
+    def __str__(self) -> str:
+        return self.ksp if self.preconditioner == "none" else f"{self.ksp} + {self.preconditioner}"
+
+
+def overridden_by_options() -> bool:
+    """Whether PETSc's own options choose the method."""
+    return any(map(PETSc.Options().hasName, ("ksp_type", "pc_type")))
+
+
+_ON_PATTERN: dict[str, Callable[[Walk, float], Any]] = {
+    "jacobi": Jacobi,
+    "gauss-seidel": GaussSeidel,
+    "sweeps": lambda walk, damping: MixedSweeps(walk, damping, mixing=False),
+    "mixed sweeps": lambda walk, damping: MixedSweeps(walk, damping, mixing=True),
+}
+
+
+@contextmanager
+def _blaming_options() -> Iterator[None]:
+    """A solver that users put together from PETSc's options may be one that PETSc refuses."""
+    try:
+        yield
+    except PETSc.Error as error:
+        if not any(name.startswith(("ksp_", "pc_", "sub_")) for name in PETSc.Options().getAll()):
+            raise
+        reason = str(error).splitlines()[-1].partition("] ")[2]
+        raise InputError(f"PETSc refused the options after --: {reason}") from None
+
+
+class LinearSolver:
+    """Improves x, in place, towards `operator x = rhs`. Collective throughout; must be destroyed.
+
+    With `from_options`, PETSc's own options apply on top of the method.
+    """
+
+    def __init__(
+        self, operator: WalkOperator, rhs: Doubles, x: Doubles, method: Method, from_options: bool
+    ) -> None:
+        walk, comm = operator.walk, operator.walk.comm
+        sizes = walk.count, walk.owners.total
+        self._vectors = [PETSc.Vec().createWithArray(v, sizes, comm=comm) for v in (rhs, x)]
+        self._matrices = [PETSc.Mat().createPython((sizes, sizes), operator, comm=comm)]
+        self._ksp = ksp = PETSc.KSP().create(comm)
+        ksp.setType(method.ksp)
+        ksp.setInitialGuessNonzero(True)
+        ksp.setTolerances(max_it=np.iinfo(PETSc.IntType).max)
+
+        chosen = PETSc.Options().getAll() if from_options else {}
+        context = None
+        if "pc_type" not in chosen and method.preconditioner in _ON_PATTERN:
+            context = _ON_PATTERN[method.preconditioner](walk, operator.damping)
+            ksp.getPC().setType("python")
+            ksp.getPC().setPythonContext(context)
+        elif chosen.get("pc_type", method.preconditioner) == "none":
+            ksp.getPC().setType("none")
+        else:
+            self._matrices.append(walk.assembled(operator.damping))
+            if "pc_type" not in chosen:
+                ksp.getPC().setType(method.preconditioner)
+        self._rounds = context if isinstance(context, MixedSweeps) else None
+        ksp.setOperators(*self._matrices)
+        if "ksp_type" not in chosen:
+            ksp.setNormType(PETSc.KSP.NormType.UNPRECONDITIONED)
+        if from_options:
+            with _blaming_options():
+                ksp.setFromOptions()
+
+    @property
+    def iteration_limit(self) -> int:
+        """What `-ksp_max_it` asks for, or a number too large to matter."""
+        return self._ksp.getTolerances()[3]
+
+    def improve(self, watch: Watch) -> None:
+        """Iterate for as long as `watch` says; with inner rounds, for one of them."""
+        first_norm = 0.0
+        reasons = PETSc.KSP.ConvergedReason
+
+        def test(_: PETSc.KSP, step: int, norm: float) -> int:
+            nonlocal first_norm
+            if step == 0:
+                first_norm = norm
+                return reasons.ITERATING if norm > 0 else reasons.CONVERGED_ATOL
+            if not self._rounds and watch.proceed(step - watch.steps, norm / first_norm):
+                return reasons.ITERATING
+            return (
+                reasons.CONVERGED_RTOL
+                if watch.fraction <= watch.wanted
+                else reasons.DIVERGED_MAX_IT
+            )
+
+        if self._rounds:
+            self._rounds.follow(watch)
+        self._ksp.setConvergenceTest(test)
+        with _blaming_options():
+            self._ksp.solve(*self._vectors)
+
+    def destroy(self) -> None:
+        for owned in (self._ksp, *self._matrices, *self._vectors):
+            owned.destroy()

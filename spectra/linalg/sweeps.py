@@ -1,0 +1,93 @@
+"""Passes over sparse rows, in either precision.
+
+Row i is `ids[starts[i]:stops[i]]`, local indices into a vector. An unweighted matrix stores
+nothing else: its `weights` are None.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from spectra.compiled import Indices, Out, Reals, helper, kernel
+
+SUM_BLOCK = 512  # long rows are summed in blocks, which keeps their rounding error small
+
+
+@helper
+def _term(ids: Indices, weights: Reals | None, x: Reals, k: np.uint64, ahead: int) -> float:
+    at = k + np.uint64(ahead)
+    if weights is None:  # decided when compiling
+        return x[ids[at]]
+    return weights[at] * x[ids[at]]
+
+
+@helper
+def _four_terms(ids: Indices, weights: Reals | None, x: Reals, k: np.uint64, ahead: int) -> float:
+    first = _term(ids, weights, x, k, ahead) + _term(ids, weights, x, k, ahead + 1)
+    return first + (_term(ids, weights, x, k, ahead + 2) + _term(ids, weights, x, k, ahead + 3))
+
+
+@helper
+def _row_sum(ids: Indices, weights: Reals | None, x: Reals, start: int, stop: int) -> float:
+    """The bits of the length pick the steps, so a run of equally long rows predicts perfectly."""
+    k, end = np.uint64(start), np.uint64(stop)
+    length = end - k
+    total: Any = x.dtype.type(0)
+    if length & np.uint64(1):
+        total = _term(ids, weights, x, k, 0)
+        k += np.uint64(1)
+    if length & np.uint64(2):
+        total += _term(ids, weights, x, k, 0) + _term(ids, weights, x, k, 1)
+        k += np.uint64(2)
+    if length & np.uint64(4):
+        total += _four_terms(ids, weights, x, k, 0)
+        k += np.uint64(4)
+    while k < end:
+        block, block_end = x.dtype.type(0), min(end, k + np.uint64(SUM_BLOCK))
+        while k < block_end:
+            block += _four_terms(ids, weights, x, k, 0) + _four_terms(ids, weights, x, k, 4)
+            k += np.uint64(8)
+        total += block
+    return total
+
+
+def additions_in_a_row(length: int) -> int:
+    """The most roundings that any term of a row this long goes through."""
+    return 4 + min(length, SUM_BLOCK) // 8 + length // SUM_BLOCK + min(length, 3)
+
+
+@kernel
+def multiply(
+    starts: Indices,
+    stops: Indices,
+    ids: Indices,
+    weights: Reals | None,
+    x: Reals,
+    product: Out[Reals],
+) -> None:
+    """product = M x"""
+    for row in range(len(product)):
+        product[row] = _row_sum(ids, weights, x, starts[row], stops[row])
+
+
+@kernel
+def sweep(
+    starts: Indices,
+    stops: Indices,
+    ids: Indices,
+    weights: Reals | None,
+    constant: Reals,
+    scale: Reals,
+    x: Out[Reals],
+    change: Out[Reals],
+) -> None:
+    """One Gauss-Seidel sweep of x = constant + scale * (M x), leaving out M's diagonal.
+
+    `change` gets what the sweep added to x. It may be `constant` itself.
+    """
+    for row in range(len(constant)):
+        old, x[row] = x[row], 0
+        x[row] = new = constant[row] + scale[row] * _row_sum(
+            ids, weights, x, starts[row], stops[row]
+        )
+        change[row] = new - old

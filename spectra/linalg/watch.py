@@ -1,0 +1,34 @@
+"""When an iteration should stop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+_BLOW_UP = 1e6
+
+
+@dataclass
+class Watch:
+    """Follows a residual, as a fraction of what it was when the solve began.
+
+    The solve ends once that is down to `wanted`, after `budget` steps, when it blows up, or when
+    it has not halved for `patience` steps. `report` hears of all steps and fractions.
+    """
+
+    wanted: float
+    budget: float
+    patience: float
+    report: Callable[[int, float], None]
+    steps: int = 0
+    fraction: float = 1.0
+    _best: float = 1.0
+    _best_at: int = 0
+
+    def proceed(self, steps: int, fraction: float) -> bool:
+        """Take note of some more steps, and say whether to go on."""
+        self.steps += steps
+        self.fraction = fraction
+        self.report(steps, fraction)
+        if fraction < self._best / 2:
+            self._best, self._best_at = fraction, self.steps
+        in_time = self.steps < min(self.budget, self._best_at + self.patience)
+        return in_time and self.wanted < fraction < _BLOW_UP

@@ -1,0 +1,179 @@
+"""PageRank to a proven bound: choosing a method, driving it, and recovering when it fails."""
+
+import math
+import time
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+
+from spectra.compiled import Doubles
+from spectra.errors import NotConvergedError
+from spectra.graph.graph import Graph
+from spectra.linalg.krylov import LinearSolver, Method, overridden_by_options
+from spectra.linalg.walk import Walk
+from spectra.linalg.watch import Watch
+from spectra.options import Ranking
+from spectra.parallel.stages import counted, note, progress, stage
+from spectra.ranking.chain import Chain, Jump, Proof, System
+
+_POWER = Method("richardson", "none")
+_GAUSS_SEIDEL = Method("richardson", "gauss-seidel")  # slow, but it cannot fail
+_GMRES = Method("gmres", "gauss-seidel")
+_KRYLOV_TYPES = {"auto": "gmres", "gmres": "gmres", "bicg": "bicg", "bicgstab": "bcgs"}
+_LONGEST_STALL = 300  # steps, whatever the damping, if there is another method to try
+_STRIKES = 3  # solves in a row that leave the bound as it was, before a method is given up
+
+
+@dataclass
+class Convergence:
+    """How a solve went. The three histories have an entry for each estimate of the bound."""
+
+    solver: str
+    method: str = ""
+    converged: bool = False
+    iterations: int = 0
+    matvecs: int = 0
+    error_bound: float = math.inf
+    history: list[float] = field(default_factory=list)
+    history_iterations: list[int] = field(default_factory=list)
+    history_seconds: list[float] = field(default_factory=list)
+
+
+def _methods(options: Ranking, has_jump_term: bool) -> list[Method]:
+    """The method to use, and those to fall back on."""
+    if options.solver == "power" or options.iterations:
+        return [_POWER]
+    if options.solver == "jacobi":
+        return [Method("richardson", "jacobi")]
+    # Inner rounds solve the system without its jump term, and suit no KSP but Richardson's.
+    plain = not has_jump_term and not overridden_by_options()
+    if options.solver == "gauss-seidel":
+        return [Method("richardson", "sweeps"), _GAUSS_SEIDEL] if plain else [_GAUSS_SEIDEL]
+    if options.solver == "auto" and options.preconditioner is None and plain:
+        return [Method("richardson", "mixed sweeps"), _GMRES, _GAUSS_SEIDEL]
+    krylov = Method(_KRYLOV_TYPES[options.solver], options.preconditioner or "gauss-seidel")
+    return list(dict.fromkeys([krylov, _GMRES, _GAUSS_SEIDEL]))
+
+
+class _Solve:
+    """One solve. The KSP stops on a cheap estimate; only `Chain.prove` decides that it is done."""
+
+    def __init__(self, chain: Chain, options: Ranking, start: Jump | None) -> None:
+        self.chain, self.options = chain, options
+        self.methods = _methods(options, chain.dangling is not chain.teleport)
+        is_power = self.methods[0] == _POWER
+        self.system: System = chain.power_system() if is_power else chain.linear_system()
+        self.report = Convergence("power" if is_power else options.solver)
+        self.limit = options.max_iterations or math.inf
+        self.began = time.perf_counter()
+        if start is None and self.methods[0].preconditioner.endswith("sweeps"):
+            self.x = np.zeros(chain.walk.count)  # its residual costs no product
+        else:  # from 0, BiCG and BiCGSTAB break down on graphs with no dangling node
+            self.x = chain.guess(self.system, start or chain.teleport)
+        self.proof: Proof = chain.prove(self.x, rescale=not options.iterations)
+
+    def _log(self, bound: float) -> None:
+        self.report.history.append(bound)
+        self.report.history_iterations.append(self.report.iterations)
+        self.report.history_seconds.append(time.perf_counter() - self.began)
+
+    def finished(self) -> Convergence:
+        self.report.error_bound, self.report.matvecs = self.proof.bound, self.chain.walk.passes
+        self.report.converged = self.proof.bound <= self.options.tol
+        self._log(self.proof.bound)
+        return self.report
+
+    def _watch(self, wanted: float, budget: float, patience: float) -> Watch:
+        report, bound = self.report, self.proof.bound
+
+        def record(steps: int, fraction: float) -> None:
+            report.iterations += steps
+            if steps and math.isfinite(fraction):
+                self._log(bound * fraction)
+                progress(f"step {report.iterations}, error about {bound * fraction:.1e}")
+
+        return Watch(wanted, budget, patience, record)
+
+    def _solver(self, method: Method) -> LinearSolver:
+        self.report.method = str(method)
+        is_first = method == self.methods[0]
+        return LinearSolver(self.system.operator, self.system.rhs, self.x, method, is_first)
+
+    def take_steps(self, count: int) -> None:
+        """Exactly `count` power steps. The last is the one that the proof takes."""
+        solver = self._solver(_POWER)
+        if count > 1:
+            solver.improve(self._watch(0.0, count - 1, math.inf))
+        solver.destroy()
+        self.proof = self.chain.prove(self.x, rescale=False)
+        self.report.iterations = count
+
+    def _is_over(self) -> bool:
+        return self.proof.bound <= self.options.tol or self.report.iterations >= self.limit
+
+    def _drive(self, solver: LinearSolver, can_fall_back: bool) -> None:
+        chain, strikes = self.chain, 0
+        patience = max(50.0, 3 / (1 - chain.damping))  # the power method gains a digit in that
+        patience = min(patience, _LONGEST_STALL) if can_fall_back else patience
+        self.limit = min(self.limit, solver.iteration_limit)
+        while strikes < _STRIKES and not self._is_over():
+            previous = self.proof.bound
+            needed = (self.options.tol - chain.finest_bound) / previous
+            wanted = min(0.5, 0.8 * needed) / 10**strikes
+            solver.improve(self._watch(wanted, self.limit - self.report.iterations, patience))
+            self.proof = chain.prove(self.x)
+            strikes = 0 if self.proof.bound < 0.9 * previous else strikes + 1
+            if not self.proof.bound < max(1e3 * previous, 2):  # it blew up: x is worth nothing
+                self.x[:] = chain.guess(self.system, chain.teleport)
+                self.proof, strikes = chain.prove(self.x), _STRIKES
+
+    def converge(self) -> None:
+        tol = self.options.tol
+        if tol <= self.chain.finest_bound:
+            raise NotConvergedError(
+                f"double precision cannot prove --tol {tol:g} for this graph and damping; "
+                f"ask for {2 * self.chain.finest_bound:.0e} or more"
+            )
+        for method in self.methods:
+            if self._is_over():
+                break
+            if self.report.method:
+                note(f"{self.report.method} stalled or broke down; went on with {method}")
+            solver = self._solver(method)
+            self._drive(solver, can_fall_back=method != self.methods[-1])
+            solver.destroy()
+        if not self.proof.bound <= tol:
+            mend = "--max-iterations or --tol" if self.report.iterations >= self.limit else "--tol"
+            raise NotConvergedError(
+                f"did not converge: after {counted(self.report.iterations, 'iteration')} the "
+                f"error bound is {self.proof.bound:.1e}, not {tol:g}; raise {mend}",
+                asdict(self.finished()),
+            )
+
+
+def solve_pagerank(
+    graph: Graph,
+    options: Ranking,
+    teleport: Doubles | None = None,
+    dangling: Doubles | None = None,
+    start: Doubles | None = None,
+) -> tuple[Doubles, Convergence]:
+    """Collective. The scores of this rank's nodes, within `options.tol` in the 1-norm.
+
+    The three vectors are weights for this rank's nodes, in any scale. `teleport` is uniform by
+    default, and `dangling` the same as `teleport`. It consumes the graph.
+    """
+    with stage(graph.comm, "setup"):
+        walk = Walk(graph)
+        v = Jump.of(walk, teleport)
+        u = v if dangling is None else Jump.of(walk, dangling)
+        chain = Chain(walk, options.damping, v, u)
+    with stage(graph.comm, "solve"):
+        solve = _Solve(chain, options, None if start is None else Jump.of(walk, start))
+        if options.iterations:
+            solve.take_steps(options.iterations)
+        else:
+            solve.converge()
+        scores = chain.scores(solve.x, solve.proof)
+        walk.destroy()
+    return scores, solve.finished()
