@@ -4,20 +4,22 @@ A test that asks for `comm` is collective. Plain pytest runs it on one rank, and
 `test_on_ranks.py` runs it again under mpirun on two and three.
 """
 
+import json
 import os
 import shutil
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
+from spectra.cli.launch import share_cores
 from tests.launching import DATA
 
-os.environ.setdefault("OMP_NUM_THREADS", "1")
-os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")  # three ranks may share two cores
+share_cores()
 
-from mpi4py import MPI
+from mpi4py import MPI  # noqa: E402  # it reads what share_cores sets
 
 WORLD = MPI.COMM_WORLD
 
@@ -77,3 +79,16 @@ def data():
     if not DATA.is_dir():
         pytest.skip("the public data sets are not here; SPECTRA_DATA names their folder")
     return DATA
+
+
+@pytest.fixture
+def spectra(comm, folder):
+    """spectra(*arguments) runs a command in this process, on all ranks, and returns its record."""
+    from spectra.cli.main import execute
+
+    def run(*arguments):
+        record = folder / "record.json"
+        execute([*map(str, arguments), "--record", str(record)], time.perf_counter())
+        return json.loads(record.read_text())
+
+    return run

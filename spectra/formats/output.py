@@ -3,6 +3,7 @@
 import os
 import secrets
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
@@ -112,25 +113,37 @@ def write_at(path: Path, offset: int, pieces: Iterable[Any]) -> int:
     return size
 
 
+def _print(comm: Comm, pieces: Iterable[bytes]) -> None:
+    stream = stream_to_root(comm, pieces)
+    with agreeing(comm), writing(Path("standard output")):
+        try:
+            sys.stdout.buffer.writelines(stream)
+            sys.stdout.buffer.flush()
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            for _ in stream if comm.size > 1 else ():  # the other ranks must not be left waiting
+                pass
+            if not isinstance(error, BrokenPipeError):  # `| head` has all that it wants
+                raise
+
+
 def write_in_rank_order(comm: Comm, path: Path, pieces: Iterable[bytes]) -> None:
     """Collective. One file of every rank's pieces. Making the pieces must not communicate.
 
     A rank learns its offset only when the lower ones have finished, so it spools to disk first.
     """
     if path == STANDARD_OUTPUT:
-        for piece in stream_to_root(comm, pieces):
-            sys.stdout.buffer.write(piece)
-        sys.stdout.buffer.flush()
+        _print(comm, pieces)
         return
-    with whole_file(comm, path) as draft, _scratch(Path(f"{draft}{comm.rank}")) as spool:
+    with whole_file(comm, path) as draft, ExitStack() as spools:
         with agreeing(comm), writing(path):
             if comm.rank == 0:
                 size = write_at(draft, 0, pieces)
             else:
-                with spool.open("wb") as file:
-                    size = sum(map(file.write, pieces))
+                spool = spools.enter_context(tempfile.TemporaryFile(dir=draft.parent))
+                size = sum(map(spool.write, pieces))
+                spool.seek(0)
         offset = int(before(comm, np.array([size]))[0])
         with agreeing(comm), writing(path):
             if comm.rank:
-                with spool.open("rb") as file:
-                    write_at(draft, offset, iter(lambda: file.read(_COPY_BYTES), b""))
+                write_at(draft, offset, iter(lambda: spool.read(_COPY_BYTES), b""))

@@ -8,12 +8,13 @@ from spectra.formats.hdf5 import StoredColumns, global_offsets, write_columns
 from spectra.graph.build import check_link_counts
 from spectra.graph.edges import Nodes
 from spectra.graph.graph import Graph
+from spectra.options import Distribution
 from spectra.parallel.agree import Comm, anywhere
 from spectra.parallel.ownership import Ownership
 
 
-def write_graph(graph: Graph, path: Path) -> None:
-    """Collective."""
+def write_graph(graph: Graph, path: Path, distribution: Distribution | None = None) -> None:
+    """Collective. The partition of `distribution` becomes the default for later runs."""
     nodes = graph.nodes
     columns = {
         "offsets": global_offsets(graph.comm, graph.offsets),
@@ -28,6 +29,8 @@ def write_graph(graph: Graph, path: Path) -> None:
         "edges": graph.link_count(),
         "undirected": graph.undirected,
         "rows": nodes.row_count,
+        "partition": distribution and distribution.partition,
+        "balance": distribution and distribution.balance,
     }
     write_columns(
         graph.comm,
@@ -36,6 +39,12 @@ def write_graph(graph: Graph, path: Path) -> None:
         {name: column for name, column in columns.items() if column is not None},
         {name: value for name, value in attributes.items() if value is not None},
     )
+
+
+def stored_distribution(comm: Comm, path: Path) -> Distribution:
+    """Collective. The partition that the graph was stored with."""
+    with StoredColumns(comm, path, "graph") as store:
+        return Distribution(store.attributes.get("partition"), store.attributes.get("balance"))
 
 
 def read_graph(comm: Comm, path: Path, costs: tuple[float, float]) -> Graph:

@@ -1,0 +1,54 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from spectra.cli.commands.export import Parts
+from spectra.options import Distribution, require
+
+if TYPE_CHECKING:
+    from spectra.cli.run import Run
+
+
+def generate(
+    run: "Run",
+    kind: Annotated[
+        Literal["web", "rmat", "bids"],
+        typer.Argument(help="A crawl, an R-MAT graph, or a market with planted submarkets."),
+    ],
+    vertices: Annotated[str, typer.Option(metavar="N", help="Nodes; for bids, ROWSxCOLUMNS.")],
+    edges: Annotated[int, typer.Option(min=1, metavar="M", help="Distinct links.")],
+    distribution: Distribution,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**63 - 1, metavar="S", help="Picks the graph.")
+    ] = 0,
+    truth: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For bids: write the planted submarkets.")
+    ] = None,
+    parts: Parts = None,
+) -> None:
+    """Make a synthetic graph, the same on any number of ranks.
+
+    Example: spectra generate web --vertices 1000000 --edges 14000000 --seed 1 -o web.h5
+    """
+    from spectra.formats.tables import check_table_name
+    from spectra.jobs.generating import generate_graph
+    from spectra.jobs.loading import summarize
+    from spectra.jobs.saving import planned_files, save_graph
+
+    sides = vertices.lower().split("x")
+    form = "ROWSxCOLUMNS, such as 3000x2000" if kind == "bids" else "a whole number"
+    require(
+        len(sides) == 1 + (kind == "bids") and all(side.isdecimal() for side in sides),
+        f"--vertices {vertices}: give {form}",
+    )
+    require(truth is None or kind == "bids", f"--truth is for bids; {kind} plants no submarkets")
+    run.require_output("graph.h5")
+    truths = [truth] if truth else []
+    for path in truths:
+        check_table_name(path)
+    run.begin([], planned_files(run.outputs, parts) + truths)
+    graph, planted = generate_graph(run.comm, kind, list(map(int, sides)), edges, seed)
+    run.figures |= summarize(graph)
+    save_graph(graph, run.outputs, distribution, parts)
+    run.write(planted, truths)

@@ -1,0 +1,153 @@
+"""Starting and ending the process, alone or as one of many ranks. Nothing here may hang."""
+
+import gc
+import os
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from spectra.errors import InputError, SpectraError
+
+if TYPE_CHECKING:
+    from spectra.parallel.agree import Comm
+
+_MEETING_SECONDS = 3.0  # how long a failing rank waits for the others to fail with it
+
+
+def _from_launcher(*names: str) -> int:
+    """The first of these variables that the launcher has set, or 0."""
+    return next((int(os.environ[name]) for name in names if os.environ.get(name, "").isdigit()), 0)
+
+
+def is_first_rank() -> bool:
+    """Known without starting MPI, which `--help` must not do."""
+    return _from_launcher("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK") == 0
+
+
+class WithoutPandas:
+    """Arrow imports pandas if it can, only to test types against it. That takes 0.3 s."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def share_cores() -> None:
+    """Keep ranks from competing for cores. Libraries read these settings when they load."""
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"):
+        os.environ.setdefault(name, "1")  # the ranks are the parallelism
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if _from_launcher("MPI_LOCALNRANKS") > cores > 1 or os.cpu_count() == 1:
+        os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")  # or waiting ranks hog the cores
+
+
+def _grow_heap_in_huge_pages() -> None:
+    """Page faults are a fifth of a solve on a few million links, unless pages are huge.
+
+    NumPy asks for huge pages only for large arrays. Freeing one makes glibc take the next from its
+    heap, so these two mark that heap, untouched, for the smaller arrays to come.
+    """
+    import numpy as np
+
+    np.empty(31 << 20, np.uint8)
+    _ = np.empty(30 << 20, np.uint8), np.empty(30 << 20, np.uint8)
+
+
+def start_ranks(petsc_options: Sequence[str]) -> "Comm":
+    """Start MPI and PETSc, and return all the ranks."""
+    from mpi4py import MPI
+
+    world = MPI.COMM_WORLD
+    tasks = _from_launcher("SLURM_STEP_NUM_TASKS", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
+    if tasks > 1 and world.size == 1:
+        raise InputError(
+            f"the launcher started {tasks} separate copies of spectra, not {tasks} ranks of one; "
+            "use `srun --mpi=pmi2`, or the mpiexec of the MPI that mpi4py was built with"
+        )
+    import petsc4py
+
+    petsc4py.init(["spectra", "-no_signal_handler", *petsc_options])
+    _grow_heap_in_huge_pages()
+    return world
+
+
+def _remove_unfinished_files() -> None:
+    if output := sys.modules.get("spectra.formats.output"):
+        getattr(output, "remove_unfinished", lambda: None)()  # it may be half imported
+
+
+def _abort(code: int) -> NoReturn:
+    """End every rank, whatever the others are doing."""
+    _remove_unfinished_files()
+    sys.stderr.flush()
+    mpi: Any = sys.modules.get("mpi4py.MPI")
+    if hasattr(mpi, "COMM_WORLD") and mpi.Is_initialized() and mpi.COMM_WORLD.size > 1:
+        time.sleep(0.2)  # for the launcher to pass the message on, and the others to tidy up
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # MPI would add a message from each rank
+        mpi.COMM_WORLD.Abort(code)
+    os._exit(code)
+
+
+def end_on_signals() -> None:
+    """Ctrl-C and `kill` leave no traceback and no half-written file."""
+
+    def stop(number: int, _: object) -> None:
+        if is_first_rank():
+            os.write(2, f"\nspectra: stopped by {signal.Signals(number).name}\n".encode())
+        _abort(128 + number)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, stop)
+
+
+def finish(code: int) -> NoReturn:
+    """Collective. Ends PETSc before Python's shutdown can destroy its objects out of step."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    if petsc := sys.modules.get("petsc4py.PETSc"):
+        petsc._finalize()  # this prints -log_view
+    if mpi := sys.modules.get("mpi4py.MPI"):
+        mpi.Finalize()
+    gc.freeze()  # collecting numba's objects one last time takes longer than a small job
+    sys.exit(code)  # not os._exit: MPICH signs off from its launcher in an exit handler
+
+
+def _describe(error: BaseException) -> tuple[str, int]:
+    cause: BaseException | None = error
+    while cause is not None:  # PETSc wraps what is raised in a callback
+        if isinstance(cause, SpectraError):
+            return f"spectra: {cause}\n", cause.exit_code
+        if isinstance(cause, MemoryError):
+            return f"spectra: out of memory; use more nodes or a larger one. {cause}\n", 1
+        cause = cause.__cause__
+    return "".join(traceback.format_exception(error)) + "spectra: this is a fault in spectra\n", 1
+
+
+def fail(error: BaseException) -> NoReturn:
+    """Show one message and end all ranks, whether the error struck all of them or only some."""
+    from mpi4py import MPI
+
+    world = MPI.COMM_WORLD
+    message, code = _describe(error)
+    if isinstance(error, SpectraError) and _all_ranks_arrive(world):
+        if world.rank == 0:
+            sys.stderr.write(message)
+            sys.stderr.flush()
+        finish(code)
+    # Lower ranks go first, and their abort silences the rest.
+    time.sleep(0.5 * world.rank.bit_length() + 0.3 * min(world.rank, 20))
+    sys.stderr.write(f"rank {world.rank}: " * (world.size > 1) + message)
+    _abort(code)
+
+
+def _all_ranks_arrive(world: "Comm") -> bool:
+    meeting, deadline = world.Ibarrier(), time.monotonic() + _MEETING_SECONDS
+    while not meeting.Test():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.002)
+    return True

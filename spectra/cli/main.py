@@ -1,0 +1,64 @@
+"""The `spectra` command."""
+
+import importlib
+import pkgutil
+import sys
+import time
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from spectra import __version__
+from spectra.cli import commands, launch
+from spectra.cli.parsing import Invocation, register
+from spectra.errors import InputError
+
+app = typer.Typer(
+    name="spectra",
+    help="PageRank and spectral co-clustering of very large graphs. Run it alone or under mpiexec.",
+    context_settings={"help_option_names": ["-h", "--help"]},
+    pretty_exceptions_enable=False,
+)
+for _, name, _ in pkgutil.iter_modules(commands.__path__):
+    register(app, getattr(importlib.import_module(f"{commands.__name__}.{name}"), name))
+
+
+@app.callback(invoke_without_command=True)
+def _without_command(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    if version:
+        typer.echo(f"spectra {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        raise InputError("name a command; `spectra --help` lists them")
+
+
+def execute(arguments: Sequence[str], began: float) -> None:
+    """Run one command line. `began` is when the process did, by `time.perf_counter`."""
+    split = arguments.index("--") if "--" in arguments else len(arguments)
+    invocation = Invocation(list(arguments), list(arguments[split + 1 :]), began)
+    try:
+        app(arguments[:split], "spectra", standalone_mode=False, obj=invocation)
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        message = error.format_message().rstrip(".")
+        raise InputError(
+            f"{message}; see `{context.command_path if context else 'spectra'} --help`"
+        ) from None
+
+
+def main() -> None:
+    began, arguments = time.perf_counter(), sys.argv[1:]
+    if {"-h", "--help", "--version"} & set(arguments) and not launch.is_first_rank():
+        return
+    launch.share_cores()
+    sys.meta_path.insert(0, launch.WithoutPandas())
+    launch.end_on_signals()
+    try:
+        execute(arguments, began)
+    except Exception as error:
+        launch.fail(error)
+    launch.finish(0)

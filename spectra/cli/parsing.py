@@ -1,0 +1,148 @@
+"""Turning the classes of `spectra.options` into flags, and flags and config files back again."""
+
+import difflib
+import inspect
+import tomllib
+from collections.abc import Callable, Iterator
+from dataclasses import Field, dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any, get_args, get_origin
+
+import typer
+
+from spectra.cli import launch
+from spectra.cli.progress import announcing_compilation
+from spectra.errors import InputError
+from spectra.options import Common, Options
+
+Inputs = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="INPUT...", help="A stored graph (.h5), or files, globs or folders of links."
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """The command line as typed, the part of it that is for PETSc, and when the process began."""
+
+    arguments: list[str]
+    petsc_options: list[str]
+    began: float
+
+
+def _apply_config(context: typer.Context, path: Path | None) -> Path | None:
+    """The file's settings become the defaults, so flags win."""
+    if path is None:
+        return None
+    try:
+        settings = tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"--config {path}: {getattr(error, 'strerror', error)}") from None
+    flags = {
+        flag.lstrip("-"): (parameter, flag in parameter.secondary_opts)
+        for parameter in context.command.params
+        for flag in (*parameter.opts, *parameter.secondary_opts)
+        if flag.startswith("-") and flag != "--config"
+    }
+    context.default_map = {}
+    for key, value in settings.items():
+        if key.replace("_", "-") not in flags:
+            guess = "".join(f"did you mean {k}? " for k in difflib.get_close_matches(key, flags, 1))
+            raise InputError(
+                f"{path}: unknown key {key}; {guess}Keys are the flags of `{context.command_path}`"
+            )
+        parameter, negated = flags[key.replace("_", "-")]
+        is_switch = getattr(parameter, "is_flag", False)
+        items = value if isinstance(value, list) and parameter.multiple else [value]
+        if any(
+            isinstance(item, list | dict) or isinstance(item, bool) != is_switch for item in items
+        ):
+            raise InputError(
+                f"{path}: {key} takes {'true or false' if is_switch else 'a number or text'}"
+            )
+        # As text, numbers go through the flags' own parsing, which does not round 1.5 to a count.
+        typed = [item != negated if is_switch else str(item) for item in items]
+        context.default_map[str(parameter.name)] = typed if parameter.multiple else typed[0]
+    return path
+
+
+def _parameter(
+    name: str, annotation: Any, default: Any = inspect.Parameter.empty
+) -> inspect.Parameter:
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, kind, default=default, annotation=annotation)
+
+
+def _choices(annotation: Any) -> list[str]:
+    if isinstance(annotation, str):
+        return [annotation]
+    return [choice for part in get_args(annotation) for choice in _choices(part)]
+
+
+def _flag(field: Field[Any], panel: str) -> inspect.Parameter:
+    names = field.metadata["flag"].split() or ["--" + field.name.replace("_", "-")]
+    choices = _choices(field.type)  # in the help, not in a column that would squeeze it
+    option = typer.Option(
+        *names,
+        help=field.metadata["help"] + f" One of: {', '.join(choices)}." * bool(choices),
+        metavar=field.metadata["metavar"] or ("NAME" if choices else None),
+        rich_help_panel=panel,
+        show_default=field.default not in (None, False, ()),
+        readable=False,  # the readers explain a missing or forbidden file better
+    )
+    if get_origin(field.type) is tuple:
+        repeated: Any = list[get_args(field.type)[0]]  # type: ignore[misc]
+        return _parameter(field.name, Annotated[repeated, option], [])
+    return _parameter(field.name, Annotated[field.type, option], field.default)
+
+
+def _is_group(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, Options)
+
+
+def _flags(command: Callable[..., None]) -> Iterator[inspect.Parameter]:
+    config = typer.Option(
+        help="TOML whose keys are these flags; flags win.",
+        metavar="FILE",
+        callback=_apply_config,
+        is_eager=True,
+        rich_help_panel=Common.title,
+    )
+    yield _parameter("context", typer.Context)
+    _, *parameters = inspect.signature(command).parameters.values()
+    for each in [*parameters, _parameter("common", Common)]:
+        if _is_group(each.annotation):
+            yield from (_flag(field, each.annotation.title) for field in fields(each.annotation))
+        else:
+            yield _parameter(each.name, each.annotation, each.default)
+    yield _parameter("config", Annotated[Path | None, config], None)
+
+
+def register(app: typer.Typer, command: Callable[..., None]) -> None:
+    """Add a command. It takes a `Run`, then Typer's parameters and groups of options, mixed."""
+    name = command.__name__.rstrip("_")
+    _, *parameters = inspect.signature(command).parameters.values()
+
+    def invoke(context: typer.Context, config: Path | None, **flags: Any) -> None:
+        def group(kind: type[Options]) -> Any:
+            given = {field.name: flags[field.name] for field in fields(kind)}
+            return kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in given.items()})
+
+        arguments = [
+            group(each.annotation) if _is_group(each.annotation) else flags[each.name]
+            for each in parameters
+        ]
+        common, comm = group(Common), launch.start_ranks(context.obj.petsc_options)
+        with announcing_compilation(comm.rank == 0 and not common.quiet):
+            from spectra.cli.run import Run
+
+            run = Run(comm, name, context.obj, common, config, arguments)
+            with run.reporting():
+                command(run, *arguments)
+
+    invoke.__signature__ = inspect.Signature(list(_flags(command)))  # type: ignore[attr-defined]
+    invoke.__annotations__ = {}
+    summary, _, example = inspect.cleandoc(command.__doc__ or "").partition("Example:")
+    app.command(name, help=summary, epilog=f"Example: {example.strip()}")(invoke)

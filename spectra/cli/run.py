@@ -1,0 +1,149 @@
+"""What every command does around its job: guarding inputs, writing results, and the record."""
+
+import json
+import re
+import resource
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from petsc4py import PETSc
+
+from spectra import __version__
+from spectra.cli.parsing import Invocation
+from spectra.cli.progress import Display
+from spectra.errors import InputError, NotConvergedError
+from spectra.formats.inputs import expand_inputs
+from spectra.formats.output import STANDARD_OUTPUT, check_writable, together, write_in_rank_order
+from spectra.formats.tables import Table, check_table_name, write_table
+from spectra.options import Common, Options
+from spectra.parallel.agree import Comm, on_root, total
+from spectra.parallel.stages import counted, note, stage, timeline
+
+_PIPED_ROWS = 100_000  # the most that several ranks send through the launcher unasked
+_STAGES = ("startup", "read", "setup", "solve", "write")
+_READ_AT_EXIT = ("log_", "options_", "memory_view", "malloc_", "objects_dump", "citations")
+
+
+def _peak_memory() -> int:
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # Linux's getrusage would count the memory of the process that started this one.
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+class Run:
+    """One command on all ranks. Collective throughout."""
+
+    def __init__(
+        self,
+        comm: Comm,
+        command: str,
+        invocation: Invocation,
+        common: Common,
+        config: Path | None,
+        arguments: Sequence[object],
+    ) -> None:
+        self.comm, self.outputs = comm, common.output
+        self._invocation, self._common = invocation, common
+        self._display = Display(timeline.describe) if comm.rank == 0 and not common.quiet else None
+        self._side_files = [config] if config else []
+        for options in arguments:
+            if isinstance(options, Options):
+                self._side_files += options.files()
+        self.figures: dict[str, Any] = {
+            "command": command,
+            "version": __version__,
+            "arguments": invocation.arguments,
+            "ranks": comm.size,
+        }
+
+    def begin(self, inputs: Sequence[str], outputs: Sequence[Path] | None = None) -> list[Path]:
+        """End the start-up, check that the outputs can be written, and find the input files.
+
+        `outputs` are all the files that the command may write, if not just those of `-o`.
+        """
+        self.comm.Barrier()
+        timeline.seconds["startup"] = time.perf_counter() - self._invocation.began
+        paths = expand_inputs(self.comm, inputs) if inputs else []
+        written = [*(self.outputs if outputs is None else outputs), self._common.record]
+        files = [path for path in written if path and path != STANDARD_OUTPUT]
+        on_root(self.comm, lambda: check_writable(files, [*paths, *self._side_files]))
+        return paths
+
+    def require_output(self, example: str) -> None:
+        if not self.outputs:
+            raise InputError(f"say where the graph should go, as in -o {example}")
+
+    def check_table_names(self) -> None:
+        for path in self.outputs:
+            check_table_name(path)
+
+    def expect_rows(self, count: int) -> None:
+        """Say before the work, not after it, that a table this long needs a file."""
+        if not self.outputs and self.comm.size > 1 and count > _PIPED_ROWS:
+            raise InputError(
+                f"the table will have {count:,} rows; on several ranks, name a file for it with "
+                "-o (`-o -` is standard output)"
+            )
+
+    def write(self, table: Table, outputs: Sequence[Path] | None = None) -> None:
+        """To each output; with none at all, to the pipe or as a short view to the terminal."""
+        if not self.outputs and self.comm.size == 1 and sys.stdout.isatty():
+            from spectra.cli.view import show_table  # Rich is slow to import
+
+            self._clear_status()
+            show_table(table)
+            return
+        # What the result is, without what would make two runs' files differ.
+        about = {
+            key: self.figures[key]
+            for key in ("command", "nodes", "edges", "damping", "tol", "error_bound")
+            if key in self.figures
+        }
+        with stage(self.comm, "write"), together(self.comm):
+            for path in (self.outputs or [STANDARD_OUTPUT]) if outputs is None else outputs:
+                if path == STANDARD_OUTPUT:
+                    self._clear_status()
+                write_table(self.comm, path, table, about)
+
+    def _clear_status(self) -> None:
+        if self._display:
+            self._display.stop_progress()
+
+    def _conclude(self) -> None:
+        seconds = {name: timeline.seconds[name] for name in _STAGES}
+        seconds["total"] = time.perf_counter() - self._invocation.began
+        memory = total(self.comm, _peak_memory())
+        if self._common.record:
+            record = self.figures | {"seconds": seconds, "peak_memory_bytes": memory}
+            text = json.dumps(record, indent=2) + "\n"
+            write_in_rank_order(self.comm, self._common.record, [text.encode()][self.comm.rank :])
+        options = PETSc.Options()
+        typed = {word.lstrip("-") for word in self._invocation.petsc_options}
+        for name in options.getAll():
+            if name in typed and not options.used(name) and not name.startswith(_READ_AT_EXIT):
+                note(f"warning: PETSc did not use the option -{name}; is it misspelt?")
+        parts = ", ".join(f"{name} {seconds[name]:.2f}" for name in _STAGES if seconds[name])
+        note(
+            f"{seconds['total']:.2f} s on {counted(self.comm.size, 'rank')} ({parts}), "
+            f"peak memory {memory / 1e6:,.0f} MB"
+        )
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Show progress during the block, and the summary and the record after it."""
+        timeline.seconds.clear()
+        with ExitStack() as stack:
+            if self._display:
+                stack.enter_context(self._display.showing())
+            try:
+                yield
+            except NotConvergedError as error:
+                self.figures |= {"converged": False} | error.figures
+                self._conclude()
+                raise
+            self._conclude()

@@ -1,0 +1,104 @@
+"""From a user's files or a stored graph to a graph that is ready for work."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from spectra.distribute.partition import balanced, imbalances, ordered
+from spectra.errors import InputError
+from spectra.formats.hdf5 import is_hdf5
+from spectra.formats.reading import read_edges
+from spectra.formats.store import read_graph, stored_distribution
+from spectra.graph.build import build_graph
+from spectra.graph.edges import Edges
+from spectra.graph.graph import Graph
+from spectra.graph.rearrange import as_edges, reversed_links
+from spectra.options import Distribution, Reading
+from spectra.parallel.agree import Comm, on_root
+from spectra.parallel.stages import counted, note, stage
+
+_APPLY_TO_STORED = {"--unweighted", "--undirected", "--drop-self-loops", "--bipartite"}
+
+
+def _built(edges: Edges, reading: Reading, distribution: Distribution) -> Graph:
+    graph, tally = build_graph(
+        edges,
+        undirected=reading.undirected,
+        duplicates=reading.duplicates,
+        drop_self_loops=reading.drop_self_loops,
+        costs=distribution.costs(),
+    )
+    if tally.merged:
+        rule = reading.duplicates or ("sum" if edges.weighted else "once")
+        note(f"merged {counted(tally.merged, 'repeated link')} (--duplicates {rule})")
+    if tally.self_loops:
+        note(f"dropped {counted(tally.self_loops, 'self-loop')}")
+    if tally.zero_weights:
+        note(f"dropped {counted(tally.zero_weights, 'link')} of weight 0, and kept their nodes")
+    return graph
+
+
+def _from_store(comm: Comm, path: Path, reading: Reading, distribution: Distribution) -> Graph:
+    # --undirected makes new repeats; the file's own were settled when it was imported.
+    applicable = _APPLY_TO_STORED | ({"--duplicates"} if reading.undirected else set())
+    if refused := [flag for flag in reading.given() if flag not in applicable]:
+        raise InputError(
+            f"{refused[0]} does not apply to the stored graph {path}; "
+            "give it to `spectra import`, with the original file"
+        )
+    with stage(comm, "read"):
+        graph = read_graph(comm, path, distribution.costs())
+    if reading.bipartite and graph.nodes.row_count is None:
+        raise InputError(f"{path} is not bipartite; import the original file with --bipartite")
+    with stage(comm, "setup"):
+        if reading.unweighted:
+            graph.weights = None
+        if reading.drop_self_loops or (reading.undirected and not graph.undirected):
+            graph = _built(as_edges(graph), reading, distribution)
+    return graph
+
+
+def summarize(graph: Graph) -> dict[str, float]:
+    """Collective. Note the graph's size and balance, and return them for the record."""
+    nodes, rows, links = graph.owners.total, graph.nodes.row_count, graph.link_count()
+    size = counted(nodes, "node")
+    if rows is not None:
+        size = f"{counted(rows, 'row')}, {counted(nodes - rows, 'column')}"
+    kind = "link" if graph.weights is None else "weighted link"
+    note(f"{size}, {counted(links, kind)}{' (both directions count)' * graph.undirected}")
+    balance = imbalances(graph)
+    if graph.comm.size > 1:
+        note(
+            f"imbalance on {graph.comm.size} ranks (largest share over mean): "
+            f"rows {balance['rows_imbalance']:.2f}, nnz {balance['nnz_imbalance']:.2f}"
+        )
+    return {"nodes": nodes, "edges": links, **balance}
+
+
+def load_graph(
+    comm: Comm,
+    paths: Sequence[Path],
+    reading: Reading,
+    distribution: Distribution,
+    *,
+    reverse: bool = False,
+) -> Graph:
+    """Collective. Read the graph, and order and partition it."""
+    stored = on_root(comm, lambda: next(filter(is_hdf5, paths), None))
+    if stored and len(paths) > 1:
+        raise InputError(f"{stored} is a stored graph, which must be the only input")
+    if stored:
+        if not (distribution.partition or distribution.balance):
+            default = stored_distribution(comm, stored)
+            # A random partition was shuffled before it was stored.
+            partition = "rows" if default.partition == "random" else default.partition
+            distribution = replace(distribution, partition=partition, balance=default.balance)
+        graph = _from_store(comm, stored, reading, distribution)
+    else:
+        edges = read_edges(comm, paths, reading)
+        with stage(comm, "setup"):
+            graph = _built(edges, reading, distribution)
+    with stage(comm, "setup"):
+        if reverse:
+            graph = reversed_links(graph)
+        return balanced(ordered(graph, distribution, for_storing=False), distribution)

@@ -1,0 +1,41 @@
+"""Writing a graph: stored for spectra itself, or exported for other programs."""
+
+from collections.abc import Sequence
+from copy import copy
+from pathlib import Path
+
+from spectra.distribute.partition import ordered
+from spectra.formats.export import check_export_name, export_graph, export_paths
+from spectra.formats.store import write_graph
+from spectra.graph.graph import Graph
+from spectra.options import Distribution
+from spectra.parallel.stages import stage
+
+
+def planned_files(outputs: Sequence[Path], parts: int | None) -> list[Path]:
+    """Every file that `save_graph` may write. Refuses names that it could not."""
+    for path in outputs:
+        check_export_name(path)
+    return list(dict.fromkeys(each for path in outputs for each in export_paths(path, parts)))
+
+
+def _duplicate(graph: Graph) -> Graph:
+    twin = copy(graph)
+    twin.sources = graph.sources.copy()  # the only array that consuming a graph writes to
+    return twin
+
+
+def save_graph(
+    graph: Graph, outputs: Sequence[Path], distribution: Distribution, parts: int | None = None
+) -> None:
+    """Collective. Consumes the graph."""
+    for path in outputs:
+        is_store = path.suffix.lower() == ".h5"
+        with stage(graph.comm, "setup"):
+            saved = graph if path is outputs[-1] else _duplicate(graph)
+            saved = ordered(saved, distribution, for_storing=is_store)
+        with stage(graph.comm, "write"):
+            if is_store:
+                write_graph(saved, path, distribution)
+            else:
+                export_graph(saved, path, parts)

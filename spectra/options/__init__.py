@@ -1,0 +1,12 @@
+"""Every option, defined once: its type, default, help and valid range.
+
+The command line and `--config` files are derived from these classes. This package imports nothing
+heavy, so that `--help` answers at once.
+"""
+
+from spectra.options.base import Common, Options, require
+from spectra.options.distribution import Distribution
+from spectra.options.ranking import Ranking
+from spectra.options.reading import Reading
+
+__all__ = ["Common", "Distribution", "Options", "Ranking", "Reading", "require"]

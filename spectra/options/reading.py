@@ -1,0 +1,86 @@
+"""How an input is read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from spectra.errors import InputError
+from spectra.options.base import Options, option, require
+
+
+@dataclass(frozen=True)
+class Reading(Options):
+    title = "Reading"
+
+    source: str | None = option(None, "Column of link sources: a name, or a number from 1.", "COL")
+    target: str | None = option(None, "Column of link targets.", "COL")
+    weight: str | None = option(None, "Column of link weights.", "COL")
+    bipartite: bool = option(False, "The two ends of a link are separate name spaces.")
+    rows: str | None = option(None, "Bipartite: the column that names the rows.", "COL")
+    columns: str | None = option(None, "Bipartite: the column that names the columns.", "COL")
+    unweighted: bool = option(False, "Ignore weights.")
+    undirected: bool = option(False, "Every link counts both ways.")
+    nodes: Path | None = option(None, "Declares the nodes; a second column renames them.", "FILE")
+    labels: Path | None = option(None, "Line i declares and names node i.", "FILE")
+    row_labels: Path | None = option(None, "Bipartite: line i names row i.", "FILE")
+    column_labels: Path | None = option(None, "Bipartite: line i names column i.", "FILE")
+    first_id: int | None = option(None, "The id that the first line of labels names.", "0|1")
+    header: bool | None = option(
+        None, "Whether the first row names the columns.", flag="--header/--no-header"
+    )
+    delimiter: str | None = option(None, "Field separator: a character, tab or space.", "CHAR")
+    encoding: str | None = option(None, "Text encoding, if not UTF-8.", "NAME")
+    format: Literal["edges", "mtx"] | None = option(None, "Input format, if its name misleads.")
+    where: tuple[str, ...] = option((), "Keep rows where COL=VALUE (or != < >).", "TEST")
+    duplicates: Literal["once", "sum", "max"] | None = option(
+        None, "Repeated links: by default once if unweighted, else sum."
+    )
+    drop_self_loops: bool = option(False, "Drop links from a node to itself.")
+    skip_bad_rows: bool = option(False, "Skip and count bad rows instead of stopping.")
+
+    @property
+    def two_sided(self) -> bool:
+        """Whether any option says that the graph is bipartite."""
+        return self.bipartite or any((self.rows, self.columns, self.row_labels, self.column_labels))
+
+    @property
+    def separator(self) -> str | None:
+        """The character that --delimiter stands for."""
+        words = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+        return self.delimiter and words.get(self.delimiter.lower(), self.delimiter)
+
+    def __post_init__(self) -> None:
+        mark = self.separator
+        require(
+            mark is None
+            or (len(mark) == 1 and mark.isascii() and not mark.isalnum() and mark not in '"\r\n'),
+            f"--delimiter {self.delimiter!r}: give one punctuation mark, or tab or space",
+        )
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise InputError(
+                f"--encoding {self.encoding}: unknown; try cp1252, latin-1, utf-16-le or shift-jis"
+            ) from None
+        labelled = any((self.labels, self.row_labels, self.column_labels))
+        require(self.first_id in (None, 0, 1), f"--first-id {self.first_id}: must be 0 or 1")
+        require(self.first_id is None or labelled, "--first-id belongs to --labels; drop it")
+        given = self.given()
+        for one, other in (
+            ("--weight", "--unweighted"),
+            ("--nodes", "--labels"),
+            ("--source", "--rows"),
+            ("--target", "--columns"),
+        ):
+            require(one not in given or other not in given, f"give {one} or {other}, not both")
+        require(
+            not (self.two_sided and (self.nodes or self.labels)),
+            "a bipartite graph has two lists of nodes; pass --row-labels and --column-labels",
+        )
+
+    def refuse_table_options(self, reason: str) -> None:
+        """For a format that has no columns to choose."""
+        flags = ("--source", "--target", "--weight", "--rows", "--columns", "--where", "--header")
+        for flag in self.given():
+            applies = flag not in (*flags, "--delimiter", "--first-id")
+            require(applies, f"{reason}, so {flag} does not apply")
