@@ -20,7 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
 )
-for _, name, _ in pkgutil.iter_modules(commands.__path__):
+for name in (module.name for module in pkgutil.iter_modules(commands.__path__)):
     register(app, getattr(importlib.import_module(f"{commands.__name__}.{name}"), name))
 
 

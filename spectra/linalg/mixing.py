@@ -18,7 +18,7 @@ from spectra.linalg.watch import Watch
 from spectra.parallel.agree import reduced, totals
 
 _MEMORY = 4  # iterates that are mixed; the two kernels below are written out for four
-CAP = 2
+_LONGEST_CYCLE = 3  # sweeps between mixes
 _BLOCK = 4096  # terms summed in single precision at a time
 
 
@@ -121,7 +121,7 @@ class MixedSweeps:
         walk = self._walk
         # Well-mixed graphs need few sweeps, and gain most from mixing after each. The longer a
         # solve takes, the more sweeps are worth doing between mixes.
-        period = min(max(1 + self._watch.steps // 8, 1 + self._was_slow), CAP)
+        period = min(max(1 + self._watch.steps // 8, 1 + self._was_slow), _LONGEST_CYCLE)
         sweeps = int(min(period, self._watch.budget - self._watch.steps))
         for _ in range(sweeps):
             sweep(*walk.rows, self._weights, self._constant, self._scale, y, change)
