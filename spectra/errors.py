@@ -21,3 +21,9 @@ class NotConvergedError(SpectraError):
     def __init__(self, message: str, figures: dict[str, object] | None = None) -> None:
         super().__init__(message)
         self.figures = figures or {}
+
+
+class StoppedError(SpectraError):
+    """The run was asked to stop, and has saved a checkpoint to go on from."""
+
+    exit_code = 75

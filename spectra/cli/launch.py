@@ -9,12 +9,14 @@ import traceback
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from spectra.errors import InputError, SpectraError
+from spectra.errors import InputError, SpectraError, StoppedError
+from spectra.parallel.stopping import stop_request
 
 if TYPE_CHECKING:
     from spectra.parallel.agree import Comm
 
 _MEETING_SECONDS = 3.0  # how long a failing rank waits for the others to fail with it
+_GRACE_SECONDS = 10  # how long a run that is asked to stop may go on reading
 
 
 def _from_launcher(*names: str) -> int:
@@ -102,6 +104,29 @@ def end_on_signals() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, stop)
+
+
+def stop_at_checkpoints() -> None:
+    """SIGUSR1 and SIGTERM make the run save its progress, and then end with exit code 75.
+
+    A run that is still reading has nothing to save. Unless it is nearly done with that, it ends
+    with the same code, and leaves any earlier checkpoint as it is.
+    """
+
+    def ask(number: int, _: object) -> None:
+        if not (stop_request.reason or stop_request.is_heard):
+            signal.alarm(_GRACE_SECONDS)
+        stop_request.reason = signal.Signals(number).name
+
+    def give_up(*_: object) -> None:
+        if not stop_request.is_heard:
+            message = f"stopped by {stop_request.reason} before there was progress to save"
+            os.write(2, f"\nspectra: {message}; run it again\n".encode() * is_first_rank())
+            _abort(StoppedError.exit_code)
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.signal(signal.SIGUSR1, ask)
+    signal.signal(signal.SIGTERM, ask)
 
 
 def finish(code: int) -> NoReturn:

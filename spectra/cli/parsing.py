@@ -14,6 +14,7 @@ from spectra.cli import launch
 from spectra.cli.progress import announcing_compilation
 from spectra.errors import InputError
 from spectra.options import Common, Options
+from spectra.options.checkpointing import Checkpointing
 
 Inputs = Annotated[
     list[str],
@@ -134,6 +135,8 @@ def register(app: typer.Typer, command: Callable[..., None]) -> None:
             group(each.annotation) if _is_group(each.annotation) else flags[each.name]
             for each in parameters
         ]
+        if any(isinstance(each, Checkpointing) and each.checkpoint for each in arguments):
+            launch.stop_at_checkpoints()
         common, comm = group(Common), launch.start_ranks(context.obj.petsc_options)
         with announcing_compilation(comm.rank == 0 and not common.quiet):
             from spectra.cli.run import Run

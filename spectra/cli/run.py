@@ -16,10 +16,12 @@ from spectra import __version__
 from spectra.cli.parsing import Invocation
 from spectra.cli.progress import Display
 from spectra.errors import InputError, NotConvergedError
+from spectra.formats.hdf5 import StoredColumns
 from spectra.formats.inputs import expand_inputs
 from spectra.formats.output import STANDARD_OUTPUT, check_writable, together, write_in_rank_order
 from spectra.formats.tables import Table, check_table_name, write_table
 from spectra.options import Common, Options
+from spectra.options.checkpointing import Checkpointing
 from spectra.parallel.agree import Comm, on_root, total
 from spectra.parallel.stages import counted, note, stage, timeline
 
@@ -51,9 +53,12 @@ class Run:
         self._invocation, self._common = invocation, common
         self._display = Display(timeline.describe) if comm.rank == 0 and not common.quiet else None
         self._side_files = [config] if config else []
+        self._checkpoint: Path | None = None
         for options in arguments:
             if isinstance(options, Options):
                 self._side_files += options.files()
+            if isinstance(options, Checkpointing):
+                self._checkpoint = options.checkpoint
         self.figures: dict[str, Any] = {
             "command": command,
             "version": __version__,
@@ -70,8 +75,11 @@ class Run:
         timeline.seconds["startup"] = time.perf_counter() - self._invocation.began
         paths = expand_inputs(self.comm, inputs) if inputs else []
         written = [*(self.outputs if outputs is None else outputs), self._common.record]
-        files = [path for path in written if path and path != STANDARD_OUTPUT]
+        files = [path for path in [*written, self._checkpoint] if path and path != STANDARD_OUTPUT]
         on_root(self.comm, lambda: check_writable(files, [*paths, *self._side_files]))
+        if self._checkpoint and on_root(self.comm, self._checkpoint.exists):
+            # Anything but a checkpoint is refused: this file is replaced, and removed at the end.
+            StoredColumns(self.comm, self._checkpoint, "checkpoint").close()
         return paths
 
     def require_output(self, example: str) -> None:
@@ -147,3 +155,5 @@ class Run:
                 self._conclude()
                 raise
             self._conclude()
+            if self._checkpoint and self.comm.rank == 0:
+                self._checkpoint.resolve().unlink(missing_ok=True)

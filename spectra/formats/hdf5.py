@@ -20,7 +20,7 @@ from spectra.parallel.agree import Comm, agreeing, before, on_root, reduced
 from spectra.parallel.columns import Column, is_text, text_from, text_parts
 from spectra.parallel.ownership import Ownership
 
-FORMAT_VERSIONS = {"graph": 1, "table": 1}
+FORMAT_VERSIONS = {"graph": 1, "table": 1, "tree": 1, "checkpoint": 1}
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
@@ -66,6 +66,14 @@ def _numeric_datasets(comm: Comm, columns: Mapping[str, Column]) -> dict[str, Ar
         else:
             datasets[name] = np.ascontiguousarray(column)
     return datasets
+
+
+def column_checksums(comm: Comm, column: Column) -> list[int]:
+    """Collective. Numbers that tell distributed columns apart, however they are cut up."""
+    return [
+        int(_checksum(comm, part, Ownership.of_counts(comm, len(part)).start))
+        for part in _numeric_datasets(comm, {"": column}).values()
+    ]
 
 
 def global_offsets(comm: Comm, offsets: Array) -> Array:
@@ -143,6 +151,9 @@ class StoredColumns:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._file.close()
 
     def damaged(self, sign: object) -> InputError:

@@ -11,10 +11,13 @@ from spectra.graph.edges import Nodes
 from spectra.graph.graph import Graph
 from spectra.jobs.results import Result, name_columns
 from spectra.options import Ranking, Reading
+from spectra.options.checkpointing import Checkpointing
 from spectra.parallel.columns import take
 from spectra.parallel.sort import Sorting
 from spectra.parallel.stages import counted, note, stage
 from spectra.ranking.pagerank import solve_pagerank
+
+_KEPT_ON_RESUMING = ("damping", "tol", "solver", "preconditioner", "iterations")
 
 
 def best_first(nodes: Nodes, scores: Doubles, top: int | None = None) -> Table:
@@ -29,7 +32,9 @@ def best_first(nodes: Nodes, scores: Doubles, top: int | None = None) -> Table:
     return {name: sorting.apply(column)[:kept] for name, column in table.items()}
 
 
-def rank(graph: Graph, options: Ranking, reading: Reading) -> Result:
+def rank(
+    graph: Graph, options: Ranking, reading: Reading, checkpointing: Checkpointing | None = None
+) -> Result:
     """Collective. Consumes the graph. `reading` is for the side files."""
     nodes, teleport, dangling, start = graph.nodes, None, None, None
     with stage(graph.comm, "read"):
@@ -41,7 +46,15 @@ def rank(graph: Graph, options: Ranking, reading: Reading) -> Result:
             dangling = np.ones(nodes.owners.count)
         if options.start:
             start = read_node_values(nodes, options.start, reading, unknown="skip")
-    scores, report = solve_pagerank(graph, options, teleport, dangling, start)
+    checkpoint = None
+    if checkpointing and checkpointing.checkpoint:
+        from spectra.formats.checkpoint import Checkpoint  # it has a kernel to load
+
+        settings = {name: getattr(options, name) for name in _KEPT_ON_RESUMING}
+        settings |= {"teleport": teleport, "dangling": dangling, "start": start}
+        with stage(graph.comm, "setup"):
+            checkpoint = Checkpoint(graph, checkpointing, settings)
+    scores, report = solve_pagerank(graph, options, teleport, dangling, start, checkpoint)
     note(
         f"{report.solver}{f' ({report.method})' * bool(report.method)}: "
         f"{counted(report.iterations, 'iteration')}, 1-norm error at most {report.error_bound:.2e}"

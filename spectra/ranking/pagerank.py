@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +16,10 @@ from spectra.linalg.watch import Watch
 from spectra.options import Ranking
 from spectra.parallel.stages import counted, note, progress, stage
 from spectra.ranking.chain import Chain, Jump, Proof, System
+
+if TYPE_CHECKING:
+    from spectra.formats.checkpoint import Checkpoint
+    from spectra.ranking.resuming import Keeper
 
 _POWER = Method("richardson", "none")
 _GAUSS_SEIDEL = Method("richardson", "gauss-seidel")  # slow, but it cannot fail
@@ -32,6 +37,7 @@ class Convergence:
     method: str = ""
     converged: bool = False
     iterations: int = 0
+    resumed_at: int = 0  # the iterations that earlier runs took
     matvecs: int = 0
     error_bound: float = math.inf
     history: list[float] = field(default_factory=list)
@@ -58,15 +64,20 @@ def _methods(options: Ranking, has_jump_term: bool) -> list[Method]:
 class _Solve:
     """One solve. The KSP stops on a cheap estimate; only `Chain.prove` decides that it is done."""
 
-    def __init__(self, chain: Chain, options: Ranking, start: Jump | None) -> None:
-        self.chain, self.options = chain, options
+    def __init__(
+        self, chain: Chain, options: Ranking, start: Jump | None, keeper: "Keeper | None"
+    ) -> None:
+        self.chain, self.options, self.keeper = chain, options, keeper
         self.methods = _methods(options, chain.dangling is not chain.teleport)
         is_power = self.methods[0] == _POWER
         self.system: System = chain.power_system() if is_power else chain.linear_system()
         self.report = Convergence("power" if is_power else options.solver)
         self.limit = options.max_iterations or math.inf
         self.began = time.perf_counter()
-        if start is None and self.methods[0].preconditioner.endswith("sweeps"):
+        if keeper and (saved := keeper.load()):
+            self.x, self.report.iterations = saved
+            self.report.resumed_at = self.report.iterations
+        elif start is None and self.methods[0].preconditioner.endswith("sweeps"):
             self.x = np.zeros(chain.walk.count)  # its residual costs no product
         else:  # from 0, BiCG and BiCGSTAB break down on graphs with no dangling node
             self.x = chain.guess(self.system, start or chain.teleport)
@@ -92,7 +103,14 @@ class _Solve:
                 self._log(bound * fraction)
                 progress(f"step {report.iterations}, error about {bound * fraction:.1e}")
 
-        return Watch(wanted, budget, patience, record)
+        return (self.keeper.watch if self.keeper else Watch)(wanted, budget, patience, record)
+
+    def _save_if_paused(self) -> bool:
+        """Whether the solver stopped only so that a checkpoint could be saved, which it now is."""
+        if not (self.keeper and self.keeper.has_paused):
+            return False
+        self.keeper.save(self.x, self.report.iterations)
+        return True
 
     def _solver(self, method: Method) -> LinearSolver:
         self.report.method = str(method)
@@ -102,8 +120,10 @@ class _Solve:
     def take_steps(self, count: int) -> None:
         """Exactly `count` power steps. The last is the one that the proof takes."""
         solver = self._solver(_POWER)
-        if count > 1:
-            solver.improve(self._watch(0.0, count - 1, math.inf))
+        while (left := count - 1 - self.report.iterations) > 0:
+            solver.improve(self._watch(0.0, left, math.inf))
+            if not self._save_if_paused():
+                break
         solver.destroy()
         self.proof = self.chain.prove(self.x, rescale=False)
         self.report.iterations = count
@@ -116,16 +136,23 @@ class _Solve:
         patience = max(50.0, 3 / (1 - chain.damping))  # the power method gains a digit in that
         patience = min(patience, _LONGEST_STALL) if can_fall_back else patience
         self.limit = min(self.limit, solver.iteration_limit)
+        previous, previous_at = self.proof.bound, self.report.iterations
         while strikes < _STRIKES and not self._is_over():
-            previous = self.proof.bound
-            needed = (self.options.tol - chain.finest_bound) / previous
+            needed = (self.options.tol - chain.finest_bound) / self.proof.bound
             wanted = min(0.5, 0.8 * needed) / 10**strikes
             solver.improve(self._watch(wanted, self.limit - self.report.iterations, patience))
             self.proof = chain.prove(self.x)
-            strikes = 0 if self.proof.bound < 0.9 * previous else strikes + 1
             if not self.proof.bound < max(1e3 * previous, 2):  # it blew up: x is worth nothing
                 self.x[:] = chain.guess(self.system, chain.teleport)
-                self.proof, strikes = chain.prove(self.x), _STRIKES
+                self.proof = chain.prove(self.x)
+                break
+            was_cut_short = (
+                self._save_if_paused() and self.report.iterations < previous_at + patience
+            )
+            has_gained = self.proof.bound < 0.9 * previous
+            if has_gained or not was_cut_short:
+                strikes = 0 if has_gained else strikes + 1
+                previous, previous_at = self.proof.bound, self.report.iterations
 
     def converge(self) -> None:
         tol = self.options.tol
@@ -143,6 +170,8 @@ class _Solve:
             self._drive(solver, can_fall_back=method != self.methods[-1])
             solver.destroy()
         if not self.proof.bound <= tol:
+            if self.keeper and self.report.iterations >= self.limit:
+                self.keeper.save(self.x, self.report.iterations)  # for a run with a higher limit
             mend = "--max-iterations or --tol" if self.report.iterations >= self.limit else "--tol"
             raise NotConvergedError(
                 f"did not converge: after {counted(self.report.iterations, 'iteration')} the "
@@ -157,6 +186,7 @@ def solve_pagerank(
     teleport: Doubles | None = None,
     dangling: Doubles | None = None,
     start: Doubles | None = None,
+    checkpoint: "Checkpoint | None" = None,
 ) -> tuple[Doubles, Convergence]:
     """Collective. The scores of this rank's nodes, within `options.tol` in the 1-norm.
 
@@ -169,7 +199,12 @@ def solve_pagerank(
         u = v if dangling is None else Jump.of(walk, dangling)
         chain = Chain(walk, options.damping, v, u)
     with stage(graph.comm, "solve"):
-        solve = _Solve(chain, options, None if start is None else Jump.of(walk, start))
+        keeper = None
+        if checkpoint:
+            from spectra.ranking.resuming import Keeper
+
+            keeper = Keeper(checkpoint, walk)
+        solve = _Solve(chain, options, None if start is None else Jump.of(walk, start), keeper)
         if options.iterations:
             solve.take_steps(options.iterations)
         else:

@@ -1,0 +1,32 @@
+"""Saving a long run's progress."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from spectra.options.base import Options, option, require
+
+_INTERVAL_SECONDS = 600.0
+
+
+@dataclass(frozen=True)
+class Checkpointing(Options):
+    title = "Long runs"
+
+    checkpoint: Path | None = option(
+        None,
+        "Save progress here, at intervals and on SIGUSR1 or SIGTERM; the same command resumes.",
+        "FILE",
+    )
+    checkpoint_interval: float = option(_INTERVAL_SECONDS, "Time between checkpoints.", "SECONDS")
+
+    def __post_init__(self) -> None:
+        interval = self.checkpoint_interval
+        require(interval >= 0, f"--checkpoint-interval {interval}: must be 0 or more")
+        require(
+            self.checkpoint is not None or interval == _INTERVAL_SECONDS,
+            "--checkpoint-interval needs --checkpoint FILE",
+        )
+        require(self.checkpoint != Path("-"), "--checkpoint -: name a file")
+
+    def files(self) -> list[Path]:
+        return []  # a checkpoint is an output
