@@ -4,9 +4,10 @@ from pathlib import Path
 
 from spectra.errors import InputError
 from spectra.formats.delimited import plain_suffix
-from spectra.formats.export_edges import write_edge_list
-from spectra.formats.export_numbered import check_metis, write_matrix_market, write_metis
-from spectra.formats.outgoing import Outgoing, companion, part_path
+from spectra.formats.exporters.edge_list import write_edge_list
+from spectra.formats.exporters.matrix_market import write_matrix_market
+from spectra.formats.exporters.metis import check_metis, write_metis
+from spectra.formats.exporters.outgoing import Outgoing, companion, part_path
 from spectra.formats.output import STANDARD_OUTPUT, together
 from spectra.formats.store import write_graph
 from spectra.graph.graph import Graph

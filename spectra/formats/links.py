@@ -6,8 +6,8 @@ import numpy as np
 
 from spectra.compiled import Flags
 from spectra.errors import InputError
-from spectra.formats.batches import Batch, Ledger, cell, shown
 from spectra.formats.node_lists import NodeList
+from spectra.formats.tabular.batches import Batch, Ledger, cell, shown
 from spectra.graph.edges import EdgeBlock, Edges, Nodes
 from spectra.graph.mentions import Mentions, Spool
 from spectra.graph.name_table import integers_in

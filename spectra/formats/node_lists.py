@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from spectra.errors import InputError
-from spectra.formats.batches import Batch, Fault, Ledger, cell, shown
-from spectra.formats.cells import blank, is_number, named
-from spectra.formats.column_words import NODES, is_one_of, plain
 from spectra.formats.inputs import describe, expand_inputs
-from spectra.formats.layout import Row, Sample, filled
+from spectra.formats.tabular.batches import Batch, Fault, Ledger, cell, shown
+from spectra.formats.tabular.cells import blank, is_number, named
+from spectra.formats.tabular.column_words import NODES, is_one_of, plain
+from spectra.formats.tabular.layout import Row, Sample, filled
 from spectra.formats.text.fields import NO_COMMENTS
 from spectra.formats.text.files import TO_THE_END, TextFile
 from spectra.formats.text.parts import Heading, first_with_rows

@@ -11,8 +11,12 @@ import pyarrow.compute as pc
 
 from spectra.compiled import Doubles, Longs
 from spectra.errors import InputError
-from spectra.formats.batches import Batch, Ledger, cell, shown
-from spectra.formats.cells import (
+from spectra.formats.delimited import unescape_formulas
+from spectra.formats.hdf5 import is_hdf5
+from spectra.formats.node_lists import joined_text
+from spectra.formats.tables import read_stored_table
+from spectra.formats.tabular.batches import Batch, Ledger, cell, shown
+from spectra.formats.tabular.cells import (
     as_flags,
     blank,
     named,
@@ -20,12 +24,8 @@ from spectra.formats.cells import (
     uses_decimal_commas,
     weighed,
 )
-from spectra.formats.column_words import NODES, WEIGHTS, is_one_of
-from spectra.formats.delimited import unescape_formulas
-from spectra.formats.hdf5 import is_hdf5
-from spectra.formats.layout import Sample, filled, is_float
-from spectra.formats.node_lists import joined_text
-from spectra.formats.tables import read_stored_table
+from spectra.formats.tabular.column_words import NODES, WEIGHTS, is_one_of
+from spectra.formats.tabular.layout import Sample, filled, is_float
 from spectra.formats.text.files import TextFile
 from spectra.formats.text.parts import Heading
 from spectra.formats.text.sample import find_delimiter, take_sample

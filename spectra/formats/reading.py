@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from spectra.errors import InputError
-from spectra.formats.edge_list import read_edge_list
 from spectra.formats.inputs import describe, expand_inputs
 from spectra.formats.links import Links, numbered
-from spectra.formats.matrix_market import has_banner, read_matrix_market
 from spectra.formats.node_lists import NodeList, read_labels, read_nodes
+from spectra.formats.readers.edge_list import read_edge_list
+from spectra.formats.readers.matrix_market import has_banner, read_matrix_market
 from spectra.formats.text.files import TextFile
 from spectra.graph.edges import Edges
 from spectra.options import Reading

@@ -12,8 +12,8 @@ import scipy.io
 from hypothesis import strategies as st
 
 from spectra.errors import InputError, SpectraError
-from spectra.formats import export_edges
 from spectra.formats.export import export_graph, export_paths
+from spectra.formats.exporters import edge_list
 from spectra.formats.reading import read_edges
 from spectra.formats.store import read_graph
 from spectra.graph import edges
@@ -84,7 +84,7 @@ def test_the_extension_picks_the_layout(comm, folder, name, expected):
 
 
 def test_standard_output_gets_tsv_and_a_word_on_lost_nodes(comm, capfd, caplog):
-    export_graph(graph_of(comm, 4, [(2, 0, 0.5), (0, 1, 3)]), export_edges.STANDARD_OUTPUT)
+    export_graph(graph_of(comm, 4, [(2, 0, 0.5), (0, 1, 3)]), edge_list.STANDARD_OUTPUT)
     expected = "source\ttarget\tweight\n0\t1\t3\n2\t0\t0.5\n"
     assert capfd.readouterr().out == ("" if comm.rank else expected)
     assert "left out 1 node without links" in caplog.text
@@ -178,7 +178,7 @@ def test_a_store_is_an_export_too(comm, folder):
 @pytest.mark.parametrize(("name", "parts"), [("g.mtx", 2), ("g.h5", 2), ("-", 2), ("g.tsv", 0)])
 def test_only_edge_lists_come_in_parts(tmp_path, name, parts):
     with pytest.raises(InputError, match="--parts"):
-        export_paths(export_edges.STANDARD_OUTPUT if name == "-" else tmp_path / name, parts)
+        export_paths(edge_list.STANDARD_OUTPUT if name == "-" else tmp_path / name, parts)
 
 
 def test_parts_left_from_a_longer_export_are_refused(comm, folder):
@@ -189,14 +189,14 @@ def test_parts_left_from_a_longer_export_are_refused(comm, folder):
 
 
 def test_parts_appear_all_or_none(comm, folder, write, monkeypatch):
-    old, write_lines = write("g-00000.tsv", "old"), export_edges.write_lines
+    old, write_lines = write("g-00000.tsv", "old"), edge_list.write_lines
 
     def fail_on_the_last(comm, path, *arguments):
         if path.name == "g-00007.tsv":
             raise SpectraError("the disk is full")
         write_lines(comm, path, *arguments)
 
-    monkeypatch.setattr(export_edges, "write_lines", fail_on_the_last)
+    monkeypatch.setattr(edge_list, "write_lines", fail_on_the_last)
     with pytest.raises(SpectraError, match="full"):
         export_graph(graph_of(comm, 20, [(k, 19 - k) for k in range(20)]), folder / "g.tsv", 8)
     assert files_in(comm, folder) == [old.name]

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from spectra.formats.column_words import plain
-from spectra.formats.layout import Row, filled, names_both_ends
+from spectra.formats.tabular.column_words import plain
+from spectra.formats.tabular.layout import Row, filled, names_both_ends
 from spectra.formats.text.files import TextFile
 from spectra.formats.text.sample import take_sample
 from spectra.formats.text.scanner import Dialect

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from spectra.errors import InputError
-from spectra.formats.cells import is_number
-from spectra.formats.column_words import NODES, WEIGHTS, is_one_of
-from spectra.formats.layout import Sample
+from spectra.formats.tabular.cells import is_number
+from spectra.formats.tabular.column_words import NODES, WEIGHTS, is_one_of
+from spectra.formats.tabular.layout import Sample
 from spectra.formats.text.files import TextFile, UnreadableError
 from spectra.formats.text.scanner import SPACES, Dialect, Scanned, Scanner, Shape
 from spectra.parallel.columns import as_text

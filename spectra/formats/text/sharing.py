@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from spectra.errors import InputError
-from spectra.formats.batches import Batch, Fault, Ledger
+from spectra.formats.tabular.batches import Batch, Fault, Ledger
 from spectra.formats.text.fields import BAD_QUOTES
 from spectra.formats.text.files import Piece, TextFile, UnreadableError, share_out
 from spectra.formats.text.parts import Heading

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from spectra.formats.batches import Batch
-from spectra.formats.cells import as_flags, named, weighed
 from spectra.formats.delimited import unescape_formulas
-from spectra.formats.layout import Layout
 from spectra.formats.links import Links
+from spectra.formats.tabular.batches import Batch
+from spectra.formats.tabular.cells import as_flags, named, weighed
+from spectra.formats.tabular.layout import Layout
 from spectra.parallel.agree import Comm, total
 from spectra.parallel.columns import Column, as_text, is_text, text_parts
 from spectra.parallel.stages import counted, note

@@ -7,11 +7,11 @@ import numpy as np
 
 from spectra.compiled import Longs
 from spectra.errors import InputError
-from spectra.formats.batches import Batch, Ledger, shown
-from spectra.formats.cells import indexed, weighed
-from spectra.formats.layout import filled
 from spectra.formats.links import Links
 from spectra.formats.node_lists import check_declared_size
+from spectra.formats.tabular.batches import Batch, Ledger, shown
+from spectra.formats.tabular.cells import indexed, weighed
+from spectra.formats.tabular.layout import filled
 from spectra.formats.text.fields import ALL_COMMENTS
 from spectra.formats.text.files import TextFile
 from spectra.formats.text.parts import Heading

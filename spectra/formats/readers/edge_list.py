@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from spectra.formats.batches import Batch, Ledger
-from spectra.formats.cells import uses_decimal_commas
 from spectra.formats.inputs import describe
-from spectra.formats.layout import Layout, Sample, find_layout
-from spectra.formats.link_rows import LinkRows
 from spectra.formats.links import Links
+from spectra.formats.tabular.batches import Batch, Ledger
+from spectra.formats.tabular.cells import uses_decimal_commas
+from spectra.formats.tabular.layout import Layout, Sample, find_layout
+from spectra.formats.tabular.link_rows import LinkRows
 from spectra.formats.text.files import TextFile
 from spectra.formats.text.parts import Heading, first_with_rows
 from spectra.formats.text.sample import delimiter_name, link_delimiter, take_sample

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from spectra.compiled import Doubles, Flags
 from spectra.errors import InputError
-from spectra.formats.batches import Batch, Ledger, cell, shown
+from spectra.formats.tabular.batches import Batch, Ledger, cell, shown
 from spectra.parallel.columns import Column, Text, as_text, is_text, text_parts
 
 _EXPONENT = r"([eE][+-]?[0-9]+)?"

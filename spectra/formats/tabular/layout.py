@@ -5,9 +5,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from spectra.errors import InputError
-from spectra.formats.batches import shown
-from spectra.formats.cells import Condition, is_number
-from spectra.formats.column_words import NODES, PARTIES, SOURCES, TARGETS, WEIGHTS, is_one_of, plain
+from spectra.formats.tabular.batches import shown
+from spectra.formats.tabular.cells import Condition, is_number
+from spectra.formats.tabular.column_words import (
+    NODES,
+    PARTIES,
+    SOURCES,
+    TARGETS,
+    WEIGHTS,
+    is_one_of,
+    plain,
+)
 from spectra.options import Reading
 
 TITLE_ROWS = 20  # how far down a header is looked for

@@ -8,7 +8,7 @@ import numpy as np
 from mpi4py import MPI
 
 from spectra.formats.delimited import Fields, plain_suffix, write_delimited, write_lines
-from spectra.formats.outgoing import Outgoing, companion
+from spectra.formats.exporters.outgoing import Outgoing, companion
 from spectra.formats.output import STANDARD_OUTPUT
 from spectra.formats.tables import batches_of, write_parquet
 from spectra.parallel.agree import Comm, agreeing, total

@@ -1,0 +1,1 @@
+"""What tables share, whatever their format: headers, columns, cells and bad rows."""
