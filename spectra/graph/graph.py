@@ -1,7 +1,7 @@
 """The distributed graph: each rank holds a range of nodes and the links that lead into them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -30,6 +30,7 @@ class Graph:
     weights: Doubles | None
     out_degrees: Indices
     undirected: bool = False
+    checkerboard: bool = False  # products are to use the two-dimensional distribution
 
     @property
     def owners(self) -> Ownership:
@@ -42,6 +43,11 @@ class Graph:
     def link_count(self) -> int:
         """Collective."""
         return total(self.comm, len(self.sources))
+
+    def duplicate(self) -> "Graph":
+        """A graph to consume in place of this one. Consuming writes to the links alone."""
+        weights = None if self.weights is None else self.weights.copy()
+        return replace(self, sources=self.sources.copy(), weights=weights)
 
     def take_links(self) -> tuple[Longs, Indices, Doubles | None]:
         """Consume the graph: hand over its offsets, sources and weights."""

@@ -1,10 +1,13 @@
 """Ghost values: copies of other ranks' items, kept behind a rank's own in one array."""
 
+from typing import NamedTuple
+
 import numpy as np
 from mpi4py import MPI
 from petsc4py import PETSc
 
 from spectra.compiled import Array, Hashes, Indices, Out, helper, kernel
+from spectra.parallel.agree import reduced
 from spectra.parallel.ownership import Ownership
 
 SMALLEST_WINDOW = 1 << 22
@@ -106,10 +109,12 @@ class Halo:
         self.owners, self.ghosts = owners, ghosts
         self.owned, self.size = owners.count, owners.count + len(ghosts)
         self._forest = None
+        self.ghosts_by_rank = np.zeros(owners.comm.size, np.int64)
         if owners.comm.size > 1:
             remote = np.empty((len(ghosts), 2), PETSc.IntType)
             remote[:, 0] = owners.rank_of(ghosts)
             remote[:, 1] = ghosts - owners.bounds[remote[:, 0]]
+            self.ghosts_by_rank += np.bincount(remote[:, 0], minlength=owners.comm.size)
             self._forest = PETSc.SF().create(owners.comm)
             self._forest.setGraph(self.owned, None, remote)
             self._forest.setUp()
@@ -148,3 +153,21 @@ class Halo:
     def destroy(self) -> None:
         if self._forest is not None:
             self._forest.destroy()
+
+
+class Traffic(NamedTuple):
+    """The values that cross between ranks in one product, and the most messages a rank sends."""
+
+    words: int
+    max_messages: int
+
+
+def traffic(refreshed: Halo, collected: Halo | None = None) -> Traffic:
+    """Collective. What one `refresh` of a halo and one `collect` of another send together."""
+    comm = refreshed.owners.comm
+    counts = np.append(refreshed.ghosts_by_rank > 0, len(refreshed.ghosts))
+    if collected:
+        counts[comm.rank] += np.count_nonzero(collected.ghosts_by_rank)
+        counts[-1] += len(collected.ghosts)
+    reduced(comm, counts)
+    return Traffic(int(counts[-1]), int(counts[:-1].max()))
