@@ -1,12 +1,14 @@
 """Starting and ending the process, alone or as one of many ranks. Nothing here may hang."""
 
 import gc
+import importlib
 import os
 import signal
 import sys
 import time
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from spectra.errors import InputError, SpectraError, StoppedError
@@ -17,6 +19,10 @@ if TYPE_CHECKING:
 
 _MEETING_SECONDS = 3.0  # how long a failing rank waits for the others to fail with it
 _GRACE_SECONDS = 10  # how long a run that is asked to stop may go on reading
+LAUNCH_MEND = (
+    "use `srun --mpi=pmi2` (pmix for Open MPI), "
+    "or the mpiexec of the MPI that mpi4py was built with"
+)
 
 
 def _from_launcher(*names: str) -> int:
@@ -26,7 +32,15 @@ def _from_launcher(*names: str) -> int:
 
 def is_first_rank() -> bool:
     """Known without starting MPI, which `--help` must not do."""
-    return _from_launcher("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK") == 0
+    return _from_launcher("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID") == 0
+
+
+def launched_tasks() -> int:
+    """How many processes a launcher says that it started, or 0.
+
+    SLURM comes last: an mpiexec inside a job starts its own helpers as a step of another size.
+    """
+    return _from_launcher("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 
 
 class WithoutPandas:
@@ -63,11 +77,11 @@ def start_ranks(petsc_options: Sequence[str]) -> "Comm":
     from mpi4py import MPI
 
     world = MPI.COMM_WORLD
-    tasks = _from_launcher("SLURM_STEP_NUM_TASKS", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
+    tasks = launched_tasks()
     if tasks > 1 and world.size == 1:
         raise InputError(
             f"the launcher started {tasks} separate copies of spectra, not {tasks} ranks of one; "
-            "use `srun --mpi=pmi2`, or the mpiexec of the MPI that mpi4py was built with"
+            + LAUNCH_MEND
         )
     import petsc4py
 
@@ -81,62 +95,65 @@ def _remove_unfinished_files() -> None:
         getattr(output, "remove_unfinished", lambda: None)()  # it may be half imported
 
 
+def _has_mpi_started() -> bool:
+    mpi: Any = sys.modules.get("mpi4py.MPI")  # it may be half imported
+    return hasattr(mpi, "COMM_WORLD") and hasattr(mpi, "Is_initialized") and mpi.Is_initialized()
+
+
 def _abort(code: int) -> NoReturn:
     """End every rank, whatever the others are doing."""
     _remove_unfinished_files()
     sys.stderr.flush()
-    mpi: Any = sys.modules.get("mpi4py.MPI")
-    if hasattr(mpi, "COMM_WORLD") and mpi.Is_initialized() and mpi.COMM_WORLD.size > 1:
+    if _has_mpi_started() and (world := sys.modules["mpi4py.MPI"].COMM_WORLD).size > 1:
         time.sleep(0.2)  # for the launcher to pass the message on, and the others to tidy up
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # MPI would add a message from each rank
-        mpi.COMM_WORLD.Abort(code)
+        world.Abort(code)
     os._exit(code)
 
 
-def end_on_signals() -> None:
-    """Ctrl-C and `kill` leave no traceback and no half-written file."""
-
-    def stop(number: int, _: object) -> None:
-        if is_first_rank():
-            os.write(2, f"\nspectra: stopped by {signal.Signals(number).name}\n".encode())
-        _abort(128 + number)
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, stop)
+def _stop_now(message: str, code: int) -> NoReturn:
+    if is_first_rank():
+        os.write(2, f"\nspectra: stopped by {message}\n".encode())
+    _abort(code)
 
 
-def stop_at_checkpoints() -> None:
-    """SIGUSR1 and SIGTERM make the run save its progress, and then end with exit code 75.
-
-    A run that is still reading has nothing to save. Unless it is nearly done with that, it ends
-    with the same code, and leaves any earlier checkpoint as it is.
-    """
-
-    def ask(number: int, _: object) -> None:
-        if not (stop_request.reason or stop_request.is_heard):
+def _on_signal(number: int, _: object) -> None:
+    name = signal.Signals(number).name
+    if number == signal.SIGUSR1 or (number == signal.SIGTERM and stop_request.is_possible):
+        if not stop_request.reason:
             signal.alarm(_GRACE_SECONDS)
-        stop_request.reason = signal.Signals(number).name
+        stop_request.reason = name
+    else:
+        _stop_now(name, 128 + number)
 
-    def give_up(*_: object) -> None:
-        if not stop_request.is_heard:
-            message = f"stopped by {stop_request.reason} before there was progress to save"
-            os.write(2, f"\nspectra: {message}; run it again\n".encode() * is_first_rank())
-            _abort(StoppedError.exit_code)
 
-    signal.signal(signal.SIGALRM, give_up)
-    signal.signal(signal.SIGUSR1, ask)
-    signal.signal(signal.SIGTERM, ask)
+def _after_grace(*_: object) -> None:
+    if stop_request.is_possible and not stop_request.is_heard:
+        message = f"{stop_request.reason} before there was progress to save; run it again"
+        _stop_now(message, StoppedError.exit_code)
+
+
+def end_on_signals() -> None:
+    """Ctrl-C and `kill` leave no traceback and no half-written file.
+
+    With a checkpoint, SIGUSR1 and SIGTERM make the run save its progress first. One that is still
+    reading has nothing to save: unless it is nearly done with that, it just ends, with the same
+    exit code.
+    """
+    signal.signal(signal.SIGALRM, _after_grace)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _on_signal)
 
 
 def finish(code: int) -> NoReturn:
     """Collective. Ends PETSc before Python's shutdown can destroy its objects out of step."""
     sys.stdout.flush()
     sys.stderr.flush()
-    if petsc := sys.modules.get("petsc4py.PETSc"):
-        petsc._finalize()  # this prints -log_view
-    if mpi := sys.modules.get("mpi4py.MPI"):
-        mpi.Finalize()
+    if _has_mpi_started():
+        if petsc := sys.modules.get("petsc4py.PETSc"):
+            petsc._finalize()  # this prints -log_view
+        sys.modules["mpi4py.MPI"].Finalize()
     gc.freeze()  # collecting numba's objects one last time takes longer than a small job
     sys.exit(code)  # not os._exit: MPICH signs off from its launcher in an exit handler
 
@@ -154,10 +171,14 @@ def _describe(error: BaseException) -> tuple[str, int]:
 
 def fail(error: BaseException) -> NoReturn:
     """Show one message and end all ranks, whether the error struck all of them or only some."""
-    from mpi4py import MPI
-
-    world = MPI.COMM_WORLD
     message, code = _describe(error)
+    if launched_tasks() > 1:
+        with suppress(ImportError, RuntimeError):  # `doctor` may be reporting just that
+            importlib.import_module("mpi4py.MPI")
+    if not _has_mpi_started():
+        sys.stderr.write(message * (launched_tasks() < 2 or is_first_rank()))
+        finish(code)
+    world = sys.modules["mpi4py.MPI"].COMM_WORLD
     if isinstance(error, SpectraError) and _all_ranks_arrive(world):
         if world.rank == 0:
             sys.stderr.write(message)

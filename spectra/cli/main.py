@@ -11,7 +11,8 @@ import typer
 
 from spectra import __version__
 from spectra.cli import commands, launch
-from spectra.cli.parsing import Invocation, register
+from spectra.cli.invocation import Invocation
+from spectra.cli.parsing import register
 from spectra.errors import InputError
 
 app = typer.Typer(
@@ -38,16 +39,7 @@ def _without_command(
 
 def execute(arguments: Sequence[str], began: float) -> None:
     """Run one command line. `began` is when the process did, by `time.perf_counter`."""
-    split = arguments.index("--") if "--" in arguments else len(arguments)
-    invocation = Invocation(list(arguments), list(arguments[split + 1 :]), began)
-    try:
-        app(arguments[:split], "spectra", standalone_mode=False, obj=invocation)
-    except typer.TyperException as error:
-        context = getattr(error, "ctx", None)
-        message = error.format_message().rstrip(".")
-        raise InputError(
-            f"{message}; see `{context.command_path if context else 'spectra'} --help`"
-        ) from None
+    Invocation.of(arguments, began).carry_out(app)
 
 
 def main() -> None:

@@ -4,17 +4,18 @@ import difflib
 import inspect
 import tomllib
 from collections.abc import Callable, Iterator
-from dataclasses import Field, dataclass, fields
+from dataclasses import Field, fields
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
 from spectra.cli import launch
+from spectra.cli.invocation import Errand, Invocation, Parsed
 from spectra.cli.progress import announcing_compilation
 from spectra.errors import InputError
 from spectra.options import Common, Options
-from spectra.options.checkpointing import Checkpointing
+from spectra.parallel.stopping import stop_request
 
 Inputs = Annotated[
     list[str],
@@ -22,15 +23,6 @@ Inputs = Annotated[
         metavar="INPUT...", help="A stored graph (.h5), or files, globs or folders of links."
     ),
 ]
-
-
-@dataclass(frozen=True)
-class Invocation:
-    """The command line as typed, the part of it that is for PETSc, and when the process began."""
-
-    arguments: list[str]
-    petsc_options: list[str]
-    began: float
 
 
 def _apply_config(context: typer.Context, path: Path | None) -> Path | None:
@@ -121,12 +113,30 @@ def _flags(command: Callable[..., None]) -> Iterator[inspect.Parameter]:
     yield _parameter("config", Annotated[Path | None, config], None)
 
 
-def register(app: typer.Typer, command: Callable[..., None]) -> None:
-    """Add a command. It takes a `Run`, then Typer's parameters and groups of options, mixed."""
-    name = command.__name__.rstrip("_")
-    _, *parameters = inspect.signature(command).parameters.values()
+def _run_on_ranks(
+    command: Callable[..., None],
+    parsed: Parsed,
+    invocation: Invocation,
+    common: Common,
+    config: Path | None,
+) -> None:
+    arguments = list(parsed.arguments.values())
+    stop_request.is_possible = parsed.checkpoint is not None
+    comm = launch.start_ranks(invocation.petsc_options)
+    with announcing_compilation(comm.rank == 0 and not common.quiet):
+        from spectra.cli.run import Run
 
-    def invoke(context: typer.Context, config: Path | None, **flags: Any) -> None:
+        run = Run(comm, parsed.name, invocation, common, config, arguments)
+        with run.reporting():
+            command(run, *arguments)
+
+
+def register(app: typer.Typer, command: Callable[..., None]) -> None:
+    """Add a command. It takes a `Run` or an `Errand`, then parameters and groups of options."""
+    name = command.__name__.rstrip("_")
+    first, *parameters = inspect.signature(command).parameters.values()
+
+    def invoke(context: typer.Context, config: Path | None, **flags: Any) -> Parsed | None:
         def group(kind: type[Options]) -> Any:
             given = {field.name: flags[field.name] for field in fields(kind)}
             return kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in given.items()})
@@ -135,15 +145,14 @@ def register(app: typer.Typer, command: Callable[..., None]) -> None:
             group(each.annotation) if _is_group(each.annotation) else flags[each.name]
             for each in parameters
         ]
-        if any(isinstance(each, Checkpointing) and each.checkpoint for each in arguments):
-            launch.stop_at_checkpoints()
-        common, comm = group(Common), launch.start_ranks(context.obj.petsc_options)
-        with announcing_compilation(comm.rank == 0 and not common.quiet):
-            from spectra.cli.run import Run
-
-            run = Run(comm, name, context.obj, common, config, arguments)
-            with run.reporting():
-                command(run, *arguments)
+        parsed = Parsed(name, dict(zip((each.name for each in parameters), arguments, strict=True)))
+        if context.obj.only_parse:
+            return parsed
+        if first.annotation is Errand:
+            command(Errand(app, name, context.obj, group(Common)), *arguments)
+        else:
+            _run_on_ranks(command, parsed, context.obj, group(Common), config)
+        return None
 
     invoke.__signature__ = inspect.Signature(list(_flags(command)))  # type: ignore[attr-defined]
     invoke.__annotations__ = {}

@@ -13,13 +13,21 @@ from typing import Any
 from petsc4py import PETSc
 
 from spectra import __version__
-from spectra.cli.parsing import Invocation
+from spectra.cli.invocation import Invocation
 from spectra.cli.progress import Display
 from spectra.errors import InputError, NotConvergedError
 from spectra.formats.hdf5 import StoredColumns
 from spectra.formats.inputs import expand_inputs
-from spectra.formats.output import STANDARD_OUTPUT, check_writable, together, write_in_rank_order
+from spectra.formats.output import (
+    STANDARD_OUTPUT,
+    check_writable,
+    remove_leftovers,
+    together,
+    write_in_rank_order,
+)
+from spectra.formats.sizes import stored_size
 from spectra.formats.tables import Table, check_table_name, write_table
+from spectra.jobs.room import check_room
 from spectra.options import Common, Options
 from spectra.options.checkpointing import Checkpointing
 from spectra.parallel.agree import Comm, on_root, total
@@ -51,6 +59,7 @@ class Run:
     ) -> None:
         self.comm, self.outputs = comm, common.output
         self._invocation, self._common = invocation, common
+        self._arguments = arguments
         self._display = Display(timeline.describe) if comm.rank == 0 and not common.quiet else None
         self._side_files = [config] if config else []
         self._checkpoint: Path | None = None
@@ -67,7 +76,7 @@ class Run:
         }
 
     def begin(self, inputs: Sequence[str], outputs: Sequence[Path] | None = None) -> list[Path]:
-        """End the start-up, check that the outputs can be written, and find the input files.
+        """End the start-up, find the input files, and check that the job has room and can write.
 
         `outputs` are all the files that the command may write, if not just those of `-o`.
         """
@@ -77,6 +86,9 @@ class Run:
         written = [*(self.outputs if outputs is None else outputs), self._common.record]
         files = [path for path in [*written, self._checkpoint] if path and path != STANDARD_OUTPUT]
         on_root(self.comm, lambda: check_writable(files, [*paths, *self._side_files]))
+        on_root(self.comm, lambda: remove_leftovers(files))
+        if len(paths) == 1 and (size := on_root(self.comm, lambda: stored_size(paths[0]))):
+            check_room(self.comm, self.figures["command"], size, self._arguments)
         if self._checkpoint and on_root(self.comm, self._checkpoint.exists):
             # Anything but a checkpoint is refused: this file is replaced, and removed at the end.
             StoredColumns(self.comm, self._checkpoint, "checkpoint").close()

@@ -21,6 +21,7 @@ from spectra.parallel.columns import Column, is_text, text_from, text_parts
 from spectra.parallel.ownership import Ownership
 
 FORMAT_VERSIONS = {"graph": 1, "table": 1, "tree": 1, "checkpoint": 1}
+_LAYOUT = "v108", "v108"  # the oldest in which HDF5 checksums names, shapes and attributes
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
@@ -81,6 +82,14 @@ def global_offsets(comm: Comm, offsets: Array) -> Array:
     return offsets[1 if comm.rank else 0 :] + before(comm, offsets[-1:].copy())
 
 
+def _inline(value: Any) -> Any:
+    """Text gets a fixed length. Other text goes on a heap, which no checksum covers."""
+    if not isinstance(value, str):
+        return value
+    data = value.encode()
+    return np.array(data, h5py.string_dtype(length=max(len(data), 1)))
+
+
 def write_columns(
     comm: Comm, path: Path, kind: str, columns: Mapping[str, Column], attributes: Mapping[str, Any]
 ) -> None:
@@ -88,12 +97,17 @@ def write_columns(
     datasets = _numeric_datasets(comm, columns)
     owners = {name: Ownership.of_counts(comm, len(part)) for name, part in datasets.items()}
     sums = {name: _checksum(comm, part, owners[name].start) for name, part in datasets.items()}
+    attributes = {
+        **attributes,
+        "kind": kind,
+        "format_version": FORMAT_VERSIONS[kind],
+        "written_by": f"spectra {__version__}",
+    }
 
     def lay_out() -> dict[str, int]:
         places = {}
-        with writing(path), h5py.File(draft, "w", locking=False) as file:
-            file.attrs.update(attributes, kind=kind, format_version=FORMAT_VERSIONS[kind])
-            file.attrs["written_by"] = f"spectra {__version__}"
+        with writing(path), h5py.File(draft, "w", locking=False, libver=_LAYOUT) as file:
+            file.attrs.update({name: _inline(value) for name, value in attributes.items()})
             for name, part in datasets.items():
                 layout = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
                 layout.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
@@ -136,7 +150,10 @@ class StoredColumns:
             if not path.is_file():
                 raise InputError(f"{path}: no such file")
             self._file = h5py.File(path, "r", locking=False)
-            self.attributes = dict(self._file.attrs)
+            self.attributes = {
+                name: value.decode() if isinstance(value, bytes) else value
+                for name, value in self._file.attrs.items()
+            }
             kind = str(self.attributes.get("kind"))
             if kind not in kinds:
                 found = f"a {kind}" if kind in FORMAT_VERSIONS else "nothing that spectra wrote"

@@ -1,11 +1,13 @@
 """Files that all ranks write together, and that appear whole or not at all."""
 
 import os
+import re
 import secrets
 import sys
 import tempfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,9 @@ from spectra.parallel.exchange import stream_to_root
 
 STANDARD_OUTPUT = Path("-")
 _COPY_BYTES = 1 << 24
+_DRAFT = re.compile(
+    r"(\..*)\.(\d{1,9})-[0-9a-f]{8}\.part", re.DOTALL
+)  # its stem, and its maker's pid
 
 _unfinished: set[Path] = set()
 _groups: list[tuple[ExitStack, list[Callable[[], None]]]] = []  # see `together`
@@ -26,6 +31,30 @@ def remove_unfinished() -> None:
     """Delete every half-written file. For a process that is about to be ended."""
     for path in list(_unfinished):
         path.unlink(missing_ok=True)
+
+
+def _draft_stem(place: Path) -> str:
+    return f".{place.name[:50]}.{zlib.crc32(os.fsencode(place.name)):08x}"
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
+
+
+def remove_leftovers(outputs: Sequence[Path]) -> None:
+    """Delete the drafts of these files that killed runs have left behind."""
+    places = [Path(os.path.realpath(path)) for path in outputs]
+    stems = {(place.parent, _draft_stem(place)) for place in places}
+    for folder in {place.parent for place in places}:
+        with suppress(OSError):  # tidying is no reason to fail
+            for draft in folder.glob(".*.part"):
+                name = _DRAFT.fullmatch(draft.name)
+                if name and (folder, name[1]) in stems and not _is_running(int(name[2])):
+                    draft.unlink()
 
 
 @contextmanager
@@ -82,11 +111,16 @@ def together(comm: Comm) -> Iterator[None]:
 def whole_file(comm: Comm, path: Path) -> Iterator[Path]:
     """Collective. An empty hidden file, which becomes `path` once every rank has left the block."""
     place = Path(os.path.realpath(path))  # write through a link, not over it
-    draft = place.with_name(f".{place.name[:50]}.{comm.bcast(secrets.token_hex(4))}.part")
+    mark = comm.bcast(f"{os.getpid()}-{secrets.token_hex(4)}")
+    draft = place.with_name(f"{_draft_stem(place)}.{mark}.part")
 
     def create() -> None:
         with writing(path):
             draft.touch()
+
+    def flush() -> None:  # a library's writer may have left its data in the page cache
+        with writing(path):
+            write_at(draft, 0, [])
 
     def publish() -> None:
         with writing(path):
@@ -101,6 +135,7 @@ def whole_file(comm: Comm, path: Path) -> Iterator[Path]:
         yield draft
         if comm.rank == 0:
             publishers.append(publish)
+        on_root(comm, flush)
 
 
 def write_at(path: Path, offset: int, pieces: Iterable[Any]) -> int:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 @dataclass
 class StopRequest:
-    """Any one rank may set `reason`. `is_heard` once the run has progress that it could save."""
-
-    reason: str = ""
-    is_heard: bool = False
+    reason: str = ""  # any one rank may give it
+    is_possible: bool = False  # the run has a checkpoint file
+    is_heard: bool = False  # and has come far enough to have something to save
 
 
 stop_request = StopRequest()

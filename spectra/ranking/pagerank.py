@@ -39,6 +39,8 @@ class Convergence:
     iterations: int = 0
     resumed_at: int = 0  # the iterations that earlier runs took
     matvecs: int = 0
+    words: int = 0  # that cross between ranks in one product
+    max_messages: int = 0
     error_bound: float = math.inf
     history: list[float] = field(default_factory=list)
     history_iterations: list[int] = field(default_factory=list)
@@ -72,6 +74,7 @@ class _Solve:
         is_power = self.methods[0] == _POWER
         self.system: System = chain.power_system() if is_power else chain.linear_system()
         self.report = Convergence("power" if is_power else options.solver)
+        self.report.words, self.report.max_messages = chain.walk.traffic()
         self.limit = options.max_iterations or math.inf
         self.began = time.perf_counter()
         if keeper and (saved := keeper.load()):

@@ -1,0 +1,25 @@
+#!/bin/bash
+# Co-clusters a bipartite graph.
+# Shortly before the time limit, it saves its progress and puts itself back in the queue.
+#
+#     scripts/run sbatch slurm/cocluster.sbatch bids.h5 --depth 8 -o tree.h5 -o clusters.tsv
+#
+# Options before the script's name override those below; the arguments after it go to spectra.
+#SBATCH --job-name=spectra-cocluster
+#SBATCH --nodes=2
+#SBATCH --ntasks-per-node=2
+#SBATCH --mem-per-cpu=2000M
+#SBATCH --time=4:00:00
+#SBATCH --signal=USR1@180
+#SBATCH --requeue
+#SBATCH --open-mode=append
+
+# For Open MPI, set SLURM_MPI_TYPE=pmix. If a rank dies, --wait ends the others; unlike
+# --kill-on-bad-exit, it lets ranks that stop together keep their exit code.
+srun --mpi="${SLURM_MPI_TYPE:-pmi2}" --kill-on-bad-exit=0 --wait=20 \
+    spectra cocluster --checkpoint "checkpoint-$SLURM_JOB_ID.h5" "$@"
+status=$?
+if ((status == 75)); then  # stopped at a checkpoint; a requeued job keeps its id
+    scontrol requeue "$SLURM_JOB_ID"
+fi
+exit "$status"

@@ -1,0 +1,14 @@
+#!/bin/bash
+# Stores a graph once, so that later jobs read it at the speed of the disk.
+#
+#     scripts/run sbatch slurm/import.sbatch 'edges/part-*.gz' -o graph.h5
+#
+# Options before the script's name override those below; the arguments after it go to spectra.
+#SBATCH --job-name=spectra-import
+#SBATCH --nodes=2
+#SBATCH --ntasks-per-node=2
+#SBATCH --mem-per-cpu=2000M
+#SBATCH --time=2:00:00
+
+# Without --mpi, srun may start separate copies. For Open MPI, set SLURM_MPI_TYPE=pmix.
+srun --mpi="${SLURM_MPI_TYPE:-pmi2}" --kill-on-bad-exit spectra import "$@"

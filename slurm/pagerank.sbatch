@@ -1,0 +1,25 @@
+#!/bin/bash
+# Ranks the nodes of a graph.
+# Shortly before the time limit, it saves its progress and puts itself back in the queue.
+#
+#     scripts/run sbatch slurm/pagerank.sbatch graph.h5 -o scores.h5
+#
+# Options before the script's name override those below; the arguments after it go to spectra.
+#SBATCH --job-name=spectra-pagerank
+#SBATCH --nodes=2
+#SBATCH --ntasks-per-node=2
+#SBATCH --mem-per-cpu=2000M
+#SBATCH --time=1:00:00
+#SBATCH --signal=USR1@180
+#SBATCH --requeue
+#SBATCH --open-mode=append
+
+# For Open MPI, set SLURM_MPI_TYPE=pmix. If a rank dies, --wait ends the others; unlike
+# --kill-on-bad-exit, it lets ranks that stop together keep their exit code.
+srun --mpi="${SLURM_MPI_TYPE:-pmi2}" --kill-on-bad-exit=0 --wait=20 \
+    spectra pagerank --checkpoint "checkpoint-$SLURM_JOB_ID.h5" "$@"
+status=$?
+if ((status == 75)); then  # stopped at a checkpoint; a requeued job keeps its id
+    scontrol requeue "$SLURM_JOB_ID"
+fi
+exit "$status"

@@ -1,0 +1,80 @@
+"""The hosts that the ranks run on, and how much memory and how many cores each gives them."""
+
+import math
+import os
+import re
+import resource
+import socket
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from spectra.errors import InputError
+from spectra.parallel.agree import Comm
+
+_CGROUP_LIMITS = {"": ("", "memory.max"), "memory": ("memory", "memory.limit_in_bytes")}  # v2, v1
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    ranks: int
+    cores: int
+    memory: float  # bytes, for its ranks together
+    memory_set_by: str
+
+
+def cgroup_limits(memberships: str, root: Path) -> Iterator[int]:
+    """The limits on a process's control group and on those above it, given /proc/PID/cgroup."""
+    for _, controller, group in (line.split(":", 2) for line in memberships.splitlines()):
+        if controller in _CGROUP_LIMITS:
+            mount, name = _CGROUP_LIMITS[controller]
+            inner = Path(group.lstrip("/"))
+            for level in (inner, *inner.parents):
+                with suppress(OSError, ValueError):  # not visible from here, or "max"
+                    yield int((root / mount / level / name).read_text())
+
+
+def _slurm_limit() -> float:
+    def number(name: str) -> int:
+        return int(value) if (value := os.environ.get(name, "")).isdecimal() else 0
+
+    by_cores = number("SLURM_MEM_PER_CPU") * number("SLURM_CPUS_ON_NODE")
+    return (number("SLURM_MEM_PER_NODE") or by_cores or math.inf) * 2**20  # 0 is the whole node
+
+
+def _memory_limit() -> tuple[float, str]:
+    """The most that this host's ranks could have, and what says so."""
+    if stated := os.environ.get("SPECTRA_HOST_GB"):
+        if not re.fullmatch(r"\d*\.?\d+", stated) or float(stated) == 0:
+            raise InputError(f"SPECTRA_HOST_GB={stated}: give a positive number, such as 64")
+        return float(stated) * 1e9, "SPECTRA_HOST_GB"
+    machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    limits = [(_slurm_limit(), "the SLURM job")]
+    with suppress(OSError):  # only Linux has these files
+        swap = re.findall(r"SwapTotal:\s*(\d+)", Path("/proc/meminfo").read_text())
+        machine += 1024 * sum(map(int, swap))
+        groups = cgroup_limits(Path("/proc/self/cgroup").read_text(), Path("/sys/fs/cgroup"))
+        limits += [(limit, "the control group") for limit in groups]
+    return min([(machine, "the machine"), *limits])
+
+
+def survey_hosts(comm: Comm) -> list[Host]:
+    """Collective."""
+    cores = os.sched_getaffinity(0) if sys.platform == "linux" else range(os.cpu_count() or 1)
+    space = resource.getrlimit(resource.RLIMIT_AS)[0]
+    mine = set(cores), _memory_limit(), math.inf if space == resource.RLIM_INFINITY else space
+    # SLURM may run several nodes on one machine.
+    place = socket.gethostname(), os.environ.get("SLURMD_NODENAME")
+    by_place = defaultdict(list)
+    for where, rank in comm.allgather((place, mine)):
+        by_place[where].append(rank)
+    hosts = []
+    for (machine, node), ranks in by_place.items():
+        core_sets, limits, spaces = zip(*ranks, strict=True)
+        limit = min(max(limits), (sum(spaces), "ulimit -v"))
+        hosts.append(Host(node or machine, len(ranks), len(set().union(*core_sets)), *limit))
+    return hosts

@@ -1,0 +1,125 @@
+"""`submit` and `doctor` without a SLURM. tests/slurm has them with one."""
+
+import json
+import re
+import sys
+import time
+
+import pytest
+
+from spectra.cli.checks import check_folder, check_one_mpi
+from spectra.cli.main import execute
+from spectra.errors import InputError
+from spectra.options.submitting import Submitting
+from tests.launching import ENVIRONMENT, launch
+
+ODD = ["a b", "it's", "$(touch x)", "`touch x`", '";touch x;"', "*", "a\n#SBATCH -N9\n", "\\"]
+
+
+@pytest.fixture
+def script(capsys):
+    def dry_run(*arguments):
+        execute(["submit", "--dry-run", *map(str, arguments)], time.perf_counter())
+        return capsys.readouterr().out
+
+    return dry_run
+
+
+@pytest.fixture
+def fake(tmp_path):
+    """fake(name, body) puts a shell script on the PATH of the environment that it returns."""
+
+    def install(name, body):
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+        return {"PATH": f"{tmp_path}:{ENVIRONMENT['PATH']}"}
+
+    return install
+
+
+def test_every_word_reaches_the_launcher_as_typed(script, fake, tmp_path):
+    env = fake("srun", r"printf '%s\0' " + '"$@"')
+    words = ["pagerank", *ODD, "--", "-log_view"]
+    run = launch("bash", input=script("--", "spectra", *words), env=env, cwd=tmp_path)
+    assert run.stdout.split("\0")[-len(words) - 1 : -1] == words
+    assert not (tmp_path / "x").exists()
+
+
+@pytest.mark.parametrize(("code", "said"), [(75, "requeue 17\n"), (3, ""), (0, "")])
+def test_only_a_stop_at_a_checkpoint_requeues(script, fake, code, said):
+    fake("srun", f"exit {code}")
+    env = fake("scontrol", 'echo "$@"') | {"SLURM_JOB_ID": "17"}
+    text = script("-t", 4, "--", "pagerank", "g.h5", "--checkpoint", "c.h5")
+    assert "#SBATCH --signal=USR1@60\n" in text
+    run = launch("bash", input=text, env=env)
+    assert (run.returncode, run.stdout) == (code, said)
+
+
+def test_memory_follows_the_graph_the_solver_and_the_ranks(script, tmp_path):
+    def megabytes(*arguments):
+        return int(re.search(r"--mem-per-cpu=(\d+)M", script(*arguments))[1])
+
+    graph = tmp_path / "graph.h5"
+    making = ["generate", "web", "--vertices", "20000", "--edges", "200000", "-o", str(graph), "-q"]
+    execute(making, time.perf_counter())
+    job = ["--", "pagerank", graph]
+    assert megabytes("-n", 9, *job) < megabytes(*job) < megabytes(*job, "--preconditioner", "asm")
+    assert megabytes("--", "generate", "web", "--vertices", 10**7, "--edges", 10**9) > 8000
+    assert "--mem-per-cpu" not in script("--mem", "4G", *job)
+    assert "--mem" not in script("--", "pagerank", "links.tsv")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ([], "after --"),
+        (["--", "pagrank", "g.h5"], "pagerank"),
+        (["--", "pagerank", "g.h5", "--damping", 2], "--damping"),
+        (["-J", "a\ntouch x", "--", "doctor"], "line break"),
+        (["--time", "soon", "--", "doctor"], "--time"),
+        (["--sbatch=x; touch x", "--", "doctor"], "long option"),
+    ],
+)
+def test_slips_are_refused_before_the_queue(script, arguments, complaint):
+    with pytest.raises(InputError, match=complaint):
+        script(*arguments)
+
+
+def test_time_limits_are_read_as_slurm_reads_them():
+    expected = {"5": 300, "5:30": 330, "1:00:01": 3601, "1-2": 93600, "1-0:2": 86520, "0": None}
+    assert {text: Submitting(time=text).seconds for text in expected} == expected
+
+
+def test_a_broken_mpi_is_diagnosed_and_does_not_hinder_a_dry_run(tmp_path):
+    (tmp_path / "mpi4py.py").write_text("raise ImportError('libmpi.so.40: no such file')")
+    env = {"PYTHONPATH": str(tmp_path)}
+    run = launch("spectra", "submit", "--dry-run", "--", "pagerank", "g.h5", env=env)
+    assert (run.returncode, run.stdout[:11]) == (0, "#!/bin/bash")
+    run = launch("spectra", "doctor", env=env)
+    assert run.returncode == 1
+    assert re.search(r"FAILED +MPI: libmpi.so.40.*\n +mend: ", run.stdout)
+    assert "Traceback" not in run.stderr
+
+
+def test_doctor_passes_here_and_catches_a_launcher_of_another_mpi(fake, tmp_path):
+    run = launch("spectra", "doctor", tmp_path, "--record", tmp_path / "doctor.json")
+    checks = json.loads((tmp_path / "doctor.json").read_text())["checks"]
+    assert (run.returncode, [each["verdict"] for each in checks]) == (0, ["ok"] * 5)
+    env = fake("mpiexec", 'shift 2; "$@"; "$@"')
+    run = launch(sys.executable, "-m", "spectra", "doctor", tmp_path, env=env)
+    assert run.returncode == 1
+    assert re.search(r"FAILED +launcher: .*separate one-rank copies\n +mend: ", run.stdout)
+
+
+def test_two_mpi_libraries_in_one_process_fail():
+    loaded = "7f00 r-xp /env/lib/libmpi.so.12.5\n7f01 r-xp /env/lib/libmpifort.so.12\n"
+    assert check_one_mpi("MPICH", loaded).verdict == "ok"
+    assert check_one_mpi("MPICH", loaded + "7f02 r-xp /site/libmpi.so.40\n").verdict == "FAILED"
+
+
+def test_a_folder_that_each_rank_has_to_itself_fails(comm, folder):
+    (own := folder / str(comm.rank)).mkdir()
+    assert check_folder(comm, folder).verdict == "ok"
+    assert check_folder(comm, own).verdict == ("ok" if comm.size == 1 else "FAILED")
+    assert "cannot write" in check_folder(comm, folder / "missing").detail
+    assert not list(own.iterdir())
