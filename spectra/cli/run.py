@@ -110,7 +110,9 @@ class Run:
                 "-o (`-o -` is standard output)"
             )
 
-    def write(self, table: Table, outputs: Sequence[Path] | None = None) -> None:
+    def write(
+        self, table: Table, outputs: Sequence[Path] | None = None, annex: Table | None = None
+    ) -> None:
         """To each output; with none at all, to the pipe or as a short view to the terminal."""
         if not self.outputs and self.comm.size == 1 and sys.stdout.isatty():
             from spectra.cli.view import show_table  # Rich is slow to import
@@ -128,7 +130,7 @@ class Run:
             for path in (self.outputs or [STANDARD_OUTPUT]) if outputs is None else outputs:
                 if path == STANDARD_OUTPUT:
                     self._clear_status()
-                write_table(self.comm, path, table, about)
+                write_table(self.comm, path, table, about, annex)
 
     def _clear_status(self) -> None:
         if self._display:

@@ -67,12 +67,17 @@ def write_parquet(
                 pass
 
 
-def write_table(comm: Comm, path: Path, table: Table, about: Mapping[str, Any]) -> None:
-    """Collective. The extension picks the format; binary ones also keep `about`, as JSON."""
+def write_table(
+    comm: Comm, path: Path, table: Table, about: Mapping[str, Any], annex: Table | None = None
+) -> None:
+    """Collective. The extension picks the format; binary ones also keep `about`, as JSON.
+
+    With an `annex` of further datasets, an .h5 file is a cluster tree.
+    """
     suffix = plain_suffix(path)
     if suffix == ".h5":
         attributes = {"columns": json.dumps(list(table)), "about": json.dumps(about)}
-        write_columns(comm, path, "table", table, attributes)
+        write_columns(comm, path, "tree" if annex else "table", table | (annex or {}), attributes)
     elif suffix == ".parquet":
         version = str(FORMAT_VERSIONS["table"])
         metadata = {"spectra.format_version": version, "spectra.about": json.dumps(about)}

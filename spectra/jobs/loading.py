@@ -1,10 +1,12 @@
 """From a user's files or a stored graph to a graph that is ready for work."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from spectra.distribute.partition import balanced, imbalances, ordered
+import numpy as np
+
+from spectra.distribute.costs import imbalances, links_by_rank
+from spectra.distribute.partition import after_storing, distributed, require_library
 from spectra.errors import InputError
 from spectra.formats.hdf5 import is_hdf5
 from spectra.formats.reading import read_edges
@@ -17,7 +19,7 @@ from spectra.options import Distribution, Reading
 from spectra.parallel.agree import Comm, on_root
 from spectra.parallel.stages import counted, note, stage
 
-_APPLY_TO_STORED = {"--unweighted", "--undirected", "--drop-self-loops", "--bipartite"}
+_APPLY_TO_STORED = {"--unweighted", "--undirected", "--drop-self-loops", "--bipartite", "--core"}
 
 
 def _built(edges: Edges, reading: Reading, distribution: Distribution) -> Graph:
@@ -58,7 +60,7 @@ def _from_store(comm: Comm, path: Path, reading: Reading, distribution: Distribu
     return graph
 
 
-def summarize(graph: Graph) -> dict[str, float]:
+def summarize(graph: Graph, with_balance: bool = True) -> dict[str, float]:
     """Collective. Note the graph's size and balance, and return them for the record."""
     nodes, rows, links = graph.owners.total, graph.nodes.row_count, graph.link_count()
     size = counted(nodes, "node")
@@ -66,7 +68,9 @@ def summarize(graph: Graph) -> dict[str, float]:
         size = f"{counted(rows, 'row')}, {counted(nodes - rows, 'column')}"
     kind = "link" if graph.weights is None else "weighted link"
     note(f"{size}, {counted(links, kind)}{' (both directions count)' * graph.undirected}")
-    balance = imbalances(graph)
+    if not with_balance:
+        return {"nodes": nodes, "edges": links}
+    balance = imbalances(np.diff(graph.owners.bounds), links_by_rank(graph))
     if graph.comm.size > 1:
         note(
             f"imbalance on {graph.comm.size} ranks (largest share over mean): "
@@ -88,17 +92,19 @@ def load_graph(
     if stored and len(paths) > 1:
         raise InputError(f"{stored} is a stored graph, which must be the only input")
     if stored:
-        if not (distribution.partition or distribution.balance):
-            default = stored_distribution(comm, stored)
-            # A random partition was shuffled before it was stored.
-            partition = "rows" if default.partition == "random" else default.partition
-            distribution = replace(distribution, partition=partition, balance=default.balance)
+        distribution = after_storing(distribution, stored_distribution(comm, stored))
+    require_library(distribution)
+    if stored:
         graph = _from_store(comm, stored, reading, distribution)
     else:
         edges = read_edges(comm, paths, reading)
         with stage(comm, "setup"):
             graph = _built(edges, reading, distribution)
     with stage(comm, "setup"):
+        if reading.core:
+            from spectra.graph.cores import core_of  # it has kernels to load
+
+            graph = core_of(graph, reading.core)
         if reverse:
             graph = reversed_links(graph)
-        return balanced(ordered(graph, distribution, for_storing=False), distribution)
+        return distributed(graph, distribution)

@@ -16,6 +16,7 @@ class Result:
 
     table: Table
     figures: dict[str, Any] = field(default_factory=dict)
+    annex: Table | None = None  # what else a cluster tree's file holds
 
 
 def name_columns(nodes: Nodes) -> Table:

@@ -5,8 +5,18 @@ heavy, so that `--help` answers at once.
 """
 
 from spectra.options.base import Common, Options, require
+from spectra.options.clustering import Clustering, Stopping
 from spectra.options.distribution import Distribution
 from spectra.options.ranking import Ranking
 from spectra.options.reading import Reading
 
-__all__ = ["Common", "Distribution", "Options", "Ranking", "Reading", "require"]
+__all__ = [
+    "Clustering",
+    "Common",
+    "Distribution",
+    "Options",
+    "Ranking",
+    "Reading",
+    "Stopping",
+    "require",
+]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeAlias, TypeVar
+from typing import SupportsFloat, TypeAlias, TypeVar
 
 import numpy as np
 from mpi4py import MPI
@@ -44,8 +44,10 @@ def reduced(comm: Comm, values: Array, op: MPI.Op = MPI.SUM) -> Array:
     return values
 
 
-def totals(comm: Comm, *values: float) -> list[float]:
+def totals(comm: Comm, *values: SupportsFloat) -> list[float]:
     """Collective. Each value summed over the ranks."""
+    if comm.size == 1:  # the deep levels of a tree call this a great many times
+        return list(map(float, values))
     return reduced(comm, np.array(values, np.float64)).tolist()
 
 
@@ -54,7 +56,7 @@ def total(comm: Comm, count: int | np.integer) -> int:
     return int(reduced(comm, np.array([count], np.int64))[0])
 
 
-def largest(comm: Comm, value: float) -> float:
+def largest(comm: Comm, value: SupportsFloat) -> float:
     """Collective. The largest value of any rank."""
     return float(reduced(comm, np.array([value], np.float64), MPI.MAX)[0])
 
@@ -67,5 +69,6 @@ def anywhere(comm: Comm, condition: bool | np.bool_) -> bool:
 def before(comm: Comm, values: Array) -> Array:
     """Collective. `values` summed, element by element, over the ranks below this one."""
     earlier = np.zeros_like(values)
-    comm.Exscan(values, earlier)
+    if comm.size > 1:
+        comm.Exscan(values, earlier)
     return earlier if comm.rank else np.zeros_like(values)  # MPI leaves rank 0's undefined

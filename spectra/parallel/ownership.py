@@ -53,8 +53,8 @@ class Ownership:
         return cls(comm, reduced(comm, counts).cumsum())
 
     @classmethod
-    def of_costs(cls, comm: Comm, costs: Array) -> "Ownership":
-        """Collective. Ranges of near-equal cost, given each item's, in rank order.
+    def of_costs(cls, comm: Comm, costs: Array, ranks: range | None = None) -> "Ownership":
+        """Collective. Ranges of near-equal cost, given each item's, for some `ranks` or for all.
 
         The running cost is cut at multiples of the mean. Closing a range once it is full, as the
         talk does, overshoots every time and starves the last rank.
@@ -64,10 +64,12 @@ class Ownership:
         midpoints += before(comm, np.array([mine]))[0]
         midpoints -= costs / 2
         whole, count = totals(comm, mine, len(costs))
+        ranks = ranks or range(comm.size)
+        shares = np.clip(np.arange(comm.size + 1) - ranks.start, 0, len(ranks)) / len(ranks)
         if whole == 0:
-            return cls.even(comm, int(count))
-        bounds = reduced(comm, np.searchsorted(midpoints, np.linspace(0, whole, comm.size + 1)))
-        bounds[-1] = count
+            return cls(comm, (shares * count).astype(np.int64))
+        bounds = reduced(comm, np.searchsorted(midpoints, shares * whole))
+        bounds[ranks.stop :] = count
         return cls(comm, bounds)
 
     @cached_property

@@ -1,0 +1,28 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from spectra.cli.commands.cut import TreeFile
+from spectra.options import Stopping
+
+if TYPE_CHECKING:
+    from spectra.cli.run import Run
+
+
+def describe(
+    run: "Run",
+    tree: TreeFile,
+    stopping: Stopping,
+    top: Annotated[int, typer.Option(min=1, metavar="N", help="Names to show of each side.")] = 5,
+) -> None:
+    """Say what each cluster of a stored tree is: its size, its tightness, its telling names.
+
+    Example: spectra describe tree.h5 --depth 3
+    """
+    from spectra.jobs.trees import description_of, read_tree
+
+    run.check_table_names()
+    result = description_of(read_tree(run.comm, run.begin([tree]), stopping), top)
+    run.figures |= result.figures
+    run.expect_rows(result.figures["clusters"])
+    run.write(result.table)

@@ -1,0 +1,1 @@
+"""Recursive spectral clustering: bisect, recurse, polish, and the tree that results."""

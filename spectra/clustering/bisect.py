@@ -1,0 +1,140 @@
+"""One bisection, the same at every level and on any number of ranks."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from spectra.clustering.cuts import Cut, Floors
+from spectra.clustering.pieces import find_pieces
+from spectra.clustering.sweep import Sweep
+from spectra.clustering.tree import Split
+from spectra.compiled import Doubles, Flags, Hashes
+from spectra.graph.adjacency import Adjacency
+from spectra.linalg.laplacian import Laplacian
+from spectra.options import Clustering, Stopping
+from spectra.parallel.agree import totals
+
+_TIGHT_CUT = 0.3  # a normalized cut that is worth making even where modularity cannot see it
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What every bisection of one run follows. Volumes are in the units of the stored weights."""
+
+    method: Clustering
+    stopping: Stopping
+    volume: float  # of the whole graph
+    nodes: int
+    unit: float  # the true weight that a stored weight of 1 stands for
+    fragment_volume: float
+    fragment_size: int
+    crumb_share: float
+
+    @property
+    def min_size(self) -> int:
+        return self.stopping.min_size or 1
+
+    def may_split(self, path: str, size: float) -> bool:
+        depth = self.stopping.depth
+        return (depth is None or len(path) < depth) and size >= 2 * self.min_size
+
+
+@dataclass
+class Bisection:
+    """The nodes of `graph` that are `left` or `right`. Any others are crumbs, set aside."""
+
+    graph: Adjacency
+    split: Split
+    left: Flags
+    right: Flags
+    keys: Hashes  # the nodes' order along the vector
+    sweep: Sweep | None = field(default=None, repr=False)
+
+
+def _background(graph: Adjacency, rules: Rules) -> Doubles | None:
+    background = graph.tags.get("teleporting")
+    if added := rules.method.regularize / rules.unit:
+        nodes, (rows,) = graph.owners.total, totals(graph.comm, graph.sides[0].stop)
+        pairs = nodes**2 if graph.row_count is None else 2 * rows * (nodes - rows)
+        return np.full(graph.count, added * nodes / pairs / 2) + (
+            0 if background is None else background
+        )
+    return background
+
+
+def _recorded(cut: Cut, rules: Rules, eigenvalue: float = 0.0, **mishaps: bool) -> Split:
+    unit = rules.unit
+    cut = Cut(cut.weight * unit, cut.left_volume * unit, cut.right_volume * unit, *cut[3:])
+    eigenvalue *= 1 if rules.method.is_normalized else unit
+    values = float(cut.value(rules.method.objective)), cut.value("normalized")
+    return Split(eigenvalue, cut.weight, *values, *cut[1:], **mishaps)
+
+
+def _spectral(graph: Adjacency, rules: Rules) -> Bisection | None:
+    """Of a connected graph."""
+    method, identities = rules.method, graph.tags["identity"]
+    floors = Floors(rules.min_size, method.min_share, graph.row_count is not None)
+    laplacian = Laplacian(graph, method.is_normalized, _background(graph, rules))
+    pairs = laplacian.fiedler(identities, method.eigenvectors, method.tol)
+    best, least = None, math.inf
+    for vector in pairs.vectors:
+        sweep = Sweep(laplacian, vector, identities)
+        found = sweep.best(method.split, method.objective, floors)
+        if found and (value := found[0].value(method.objective)) < least * (1 - 1e-9):
+            best, least = (sweep, *found), value
+    if best is None:
+        return None
+    sweep, cut, last_key = best
+    if graph.weights is None and cut.value("normalized") > 1 - 1e-9:
+        return None  # a clique, or as good as one: chance would cut no more
+    left, unrefined = sweep.keys <= last_key, False
+    if method.refine == "flow":
+        from spectra.clustering.flow import refined  # SciPy is slow to import
+
+        better = refined(graph, left, cut, method.objective, floors)
+        (left, cut), unrefined = better or (left, cut), better is None
+    split = _recorded(cut, rules, pairs.values[0], stalled=not pairs.converged, unrefined=unrefined)
+    return Bisection(graph, split, left, ~left, sweep.keys, sweep)
+
+
+def _is_wanted(found: Bisection, rules: Rules) -> bool:
+    """With no stop given: whether the split raises the modularity, or is tight and not tiny."""
+    split, stopping = found.split, rules.stopping
+    if stopping != Stopping():
+        return stopping.max_cut is None or split.objective <= stopping.max_cut
+    degrees = found.graph.tags["degree"]
+    left, right = totals(found.graph.comm, degrees @ found.left, degrees @ found.right)
+    if split.cut / rules.unit < (1 - 1e-9) * left * right / rules.volume:
+        return True
+    is_large = min(left, right) >= rules.volume / math.sqrt(rules.nodes)
+    return is_large and split.normalized_cut < _TIGHT_CUT
+
+
+def bisect(graph: Adjacency, rules: Rules, is_root: bool, is_intact: bool) -> Bisection | None:
+    """Collective. None if the part is a leaf. It is intact if no cut above it crossed an edge."""
+    volume, size = (rules.fragment_volume, rules.fragment_size) if is_root else (0.0, 0)
+    if not is_intact:
+        volume = rules.crumb_share * totals(graph.comm, graph.degrees.sum())[0]
+    pieces = find_pieces(graph, volume, size, rules.min_size)
+    if pieces is None:
+        found = _spectral(graph, rules)
+    elif pieces.cut is not None and pieces.left is not None:
+        split = _recorded(pieces.cut, rules)
+        found = Bisection(graph, split, pieces.left, pieces.kept & ~pieces.left, graph.tags["key"])
+    elif pieces.count == 1:
+        found = _of_one_piece(graph, pieces.kept, rules)
+    else:
+        found = None
+    return found if found and _is_wanted(found, rules) else None
+
+
+def _of_one_piece(graph: Adjacency, kept: Flags, rules: Rules) -> Bisection | None:
+    piece = graph.induced(kept)
+    found = _spectral(piece, rules)
+    piece.destroy()
+    if found is None:
+        return None
+    left, keys = kept.copy(), graph.tags["key"].copy()
+    left[kept], keys[kept] = found.left, found.keys
+    return Bisection(graph, found.split, left, kept & ~left, keys, found.sweep)

@@ -1,0 +1,151 @@
+"""From a graph to its clusters: peel, grow the tree, attach, polish, and put the nodes in order."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from spectra.clustering.bisect import Rules
+from spectra.clustering.polish import attach, polish
+from spectra.clustering.recursion import Grower, Growth
+from spectra.clustering.tallies import Between, tally
+from spectra.clustering.tree import Split, all_paths, best_first, clusters_of
+from spectra.compiled import Array, Bytes, Doubles, Flags, Indices
+from spectra.errors import InputError
+from spectra.graph.adjacency import Adjacency
+from spectra.graph.cores import nonempty_core
+from spectra.graph.spreading import Costs, Narrowed
+from spectra.options import Clustering, Stopping
+from spectra.parallel.agree import anywhere, totals
+from spectra.parallel.exchange import fetch
+from spectra.parallel.sort import Sorting
+from spectra.parallel.stages import counted
+
+STATUSES = ("ok", "isolated", "fragment", "peeled")
+OK, ISOLATED, FRAGMENT, PEELED = range(4)
+_FRAGMENT_SHARE = 0.1  # of the volume that a mean cluster will have
+_FRAGMENT_SIZE = 4
+
+
+@dataclass
+class Clusters:
+    """The tree, and what it says of this rank's nodes of the `Adjacency`."""
+
+    tree: dict[str, Split]  # the most urgent split first
+    labels: Indices  # the number of clusters, for a node that has none
+    statuses: Bytes
+    positions: Indices  # in the spectral order
+    between: Between
+    inside: Doubles
+    degrees: Doubles
+    top_sweep: dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Saving:
+    """How to resume and save a growth. Its nodes are those of the whole `Adjacency`."""
+
+    earlier: Growth | None
+    is_due: Callable[[], bool]
+    save: Callable[[Growth], None]
+
+
+def _rules(core: Adjacency, method: Clustering, stopping: Stopping, unit: float) -> Rules:
+    volume, nodes = totals(core.comm, core.degrees.sum(), np.count_nonzero(core.degrees))
+    expected = math.sqrt(nodes) if stopping.depth is None else 2 ** min(stopping.depth, 31)
+    rules = Rules(method, stopping, volume, int(nodes), unit, 0.0, 0, method.min_share)
+    if stopping.clusters:
+        share = _FRAGMENT_SHARE / stopping.clusters
+        return replace(rules, fragment_volume=share * volume, fragment_size=_FRAGMENT_SIZE)
+    if stopping.min_size:
+        return rules
+    return replace(rules, fragment_volume=_FRAGMENT_SHARE * volume / max(expected, 1))
+
+
+def _widened(growth: Growth, kept: Flags) -> Growth:
+    """For all nodes, from a growth of the kept ones."""
+    spots, keys = np.zeros(len(kept), np.uint32), np.zeros(len(kept), np.uint64)
+    spots[kept], keys[kept] = growth.spots, growth.keys
+    return replace(growth, spots=spots, keys=keys)
+
+
+def _grow(
+    core: Adjacency, kept: Flags, rules: Rules, costs: Costs, saving: Saving | None
+) -> Growth:
+    earlier = saving.earlier if saving else None
+    if earlier:
+        earlier = replace(earlier, spots=earlier.spots[kept], keys=earlier.keys[kept])
+    grower = Grower(core, rules, costs, earlier)
+
+    def between_rounds() -> None:
+        if saving and saving.is_due():
+            saving.save(_widened(grower.growth(), kept))
+
+    return _widened(grower.grow(between_rounds if saving else None), kept)
+
+
+def _tree(
+    core: Adjacency, kept: Flags, rules: Rules, costs: Costs, saving: Saving | None
+) -> tuple[dict[str, Split], Growth]:
+    wanted = rules.stopping.clusters
+    growth = _grow(core, kept, rules, costs, saving)
+    if wanted and len(growth.splits) < wanted - 1:  # K overrides the floors that are only defaults
+        lenient = replace(rules, fragment_volume=0.0, fragment_size=0, crumb_share=0.0)
+        growth = _grow(core, kept, lenient, costs, None)
+    if wanted and len(growth.splits) < wanted - 1:
+        limits = " and ".join(flag for flag in rules.stopping.given() if flag != "--clusters")
+        raise InputError(
+            f"--clusters {wanted}: {f'with {limits}, ' * bool(limits)}this graph splits into "
+            f"{counted(len(growth.splits) + 1, 'cluster')} at most; ask for fewer"
+        )
+    chosen = islice(best_first(growth.splits), wanted and wanted - 1)
+    return {path: growth.splits[path] for path in chosen}, growth
+
+
+def _core(graph: Adjacency, k: int | None) -> tuple[Adjacency, Flags]:
+    if not anywhere(graph.comm, len(graph.ids) > 0):
+        raise InputError("the graph has no edge between two nodes, so there is nothing to cluster")
+    if k is None:
+        return graph, np.ones(graph.count, bool)
+    kept = nonempty_core(graph, k)
+    return graph.induced(kept), kept
+
+
+def find_clusters(
+    graph: Adjacency,
+    left_out: Narrowed,
+    method: Clustering,
+    stopping: Stopping,
+    *,
+    core: int | None = None,
+    costs: Costs = (1.0, 1.0),
+    saving: Saving | None = None,
+) -> Clusters:
+    """Collective. The graph's nodes are tagged with an "identity": 64 bits hashed from the name."""
+    comm = graph.comm
+    root, kept = _core(graph, core)
+    root.tags["degree"] = root.degrees
+    tree, growth = _tree(root, kept, _rules(root, method, stopping, left_out.unit), costs, saving)
+    count = len(tree) + 1
+    labels = np.array(clusters_of(all_paths(growth.splits), tree), np.uint32)[growth.spots]
+
+    statuses = np.where(kept, FRAGMENT, PEELED).astype(np.uint8)
+    statuses[graph.degrees == 0] = ISOLATED
+    labels[statuses != FRAGMENT] = count
+    labels = attach(graph, labels, count, (labels == count) & (kept | method.attach))
+    if root is not graph:
+        root.destroy()
+    if method.polish != "none" and count > 1:
+        labels = polish(graph, labels, count, method.polish, stopping.min_size or 1)
+    statuses[labels < count] = OK
+
+    places = labels.astype(np.uint64) << np.uint64(32) | growth.spots
+    positions = Sorting(comm, [places, growth.keys, graph.tags["identity"]]).positions()
+    sweep = dict(growth.top_sweep)
+    if sweep:
+        sweep["order"] = fetch(root.owners, positions[kept], sweep.pop("node")).astype(np.int64)
+    return Clusters(
+        tree, labels, statuses, positions, *tally(graph, left_out, labels, count), sweep
+    )

@@ -1,0 +1,44 @@
+"""Chung's directed Laplacian, as the ordinary Laplacian of a graph of flows.
+
+With P the PageRank chain and pi its scores, Pi - (Pi P + P^T Pi) / 2 is the Laplacian of the graph
+whose edge i - j weighs the mean of the flows pi_i P_ij and pi_j P_ji. What flows along links is
+sparse. What teleports joins every two nodes, and is kept as a `Laplacian` background.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from spectra.compiled import Doubles
+from spectra.graph.build import build_graph, translate
+from spectra.graph.graph import Graph
+from spectra.graph.rearrange import as_edges
+from spectra.options import Ranking
+from spectra.parallel.exchange import shift
+from spectra.parallel.halo import Halo, localize
+from spectra.parallel.stages import stage
+from spectra.ranking.pagerank import solve_pagerank
+
+_WALK = Ranking(tol=1e-11)
+
+
+def flow_graph(graph: Graph) -> tuple[Graph, Doubles]:
+    """Collective. Consumes the graph. Flows are scaled so that the mean link carries about 1."""
+    owners, weights = graph.owners, graph.weights
+    walked = replace(
+        graph, sources=graph.sources.copy(), weights=None if weights is None else weights.copy()
+    )
+    scores, _ = solve_pagerank(walked, _WALK)
+    with stage(graph.comm, "setup"):
+        scores *= graph.link_count()
+        following = _WALK.damping * scores * (graph.out_degrees > 0)
+        halo = Halo(owners, localize(owners, graph.sources))
+        out_weights = halo.collect(np.bincount(graph.sources, weights, halo.size).astype(float))
+        flows = halo.extended(following / np.where(following, out_weights, 1))[graph.sources]
+        graph.weights = flows if weights is None else flows * weights
+        translate(graph.sources, np.append(owners.ids(), halo.ghosts))
+        halo.destroy()
+        graph.undirected = False  # each direction has its own flow, whatever the links were
+        flowing, _ = build_graph(as_edges(graph), undirected=True, duplicates="sum")
+        flowing.checkerboard = graph.checkerboard
+        return flowing, shift((scores - following) / owners.total, owners, flowing.owners)

@@ -1,0 +1,54 @@
+"""A part that is not connected: its crumbs are set aside, and what is left splits for free."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spectra.clustering.cuts import Cut
+from spectra.compiled import Flags
+from spectra.graph.adjacency import Adjacency
+from spectra.graph.components import Components, component_labels
+from spectra.parallel.agree import anywhere, before, largest, total, totals
+from spectra.parallel.sort import Sorting
+
+_OF_THE_LARGEST = 0.25  # a component this large beside the largest is never a crumb
+
+
+class Pieces(NamedTuple):
+    """Which nodes are in components that count; and, if there are several, a cut between them."""
+
+    count: int
+    kept: Flags
+    left: Flags | None = None
+    cut: Cut | None = None
+
+
+def find_pieces(graph: Adjacency, volume: float, size: int, least_size: int) -> Pieces | None:
+    """Collective. None if the graph is connected.
+
+    A component is a crumb if it has fewer than `least_size` nodes, or if it is dwarfed by another
+    and has less than this `volume` or `size`.
+    """
+    comm, labels = graph.comm, component_labels(graph)
+    if not anywhere(comm, labels.any()):
+        return None
+    components = Components.of(graph.owners, labels)
+    volumes, sizes = components.sums(graph.degrees), components.sums(np.ones(graph.count))
+    is_dwarfed = volumes < _OF_THE_LARGEST * largest(comm, volumes.max(initial=0))
+    counts = (volumes > 0) & (sizes >= least_size)
+    counts &= ~(is_dwarfed & ((volumes < volume) | (sizes < size)))
+    count, kept = total(comm, np.count_nonzero(counts)), components.by_node(counts)
+    if count < 2:
+        return Pieces(count, kept)
+
+    # The largest go left, until about half the volume has.
+    volumes = volumes * counts
+    sorting = Sorting(comm, [-volumes.astype(np.float32), components.sums(graph.tags["identity"])])
+    descending = sorting.apply(volumes)
+    midpoints = before(comm, descending.sum(keepdims=True)) + descending.cumsum() - descending / 2
+    (whole,) = totals(comm, descending.sum())
+    is_left = (midpoints < (0.5 - 1e-9) * whole) | (sorting.owners.ids() == 0)
+    is_left = sorting.undo(is_left)
+    is_right = counts & ~is_left
+    sums = totals(comm, volumes @ is_left, volumes @ is_right, sizes @ is_left, sizes @ is_right)
+    return Pieces(count, kept, components.by_node(is_left), Cut(0.0, *sums))

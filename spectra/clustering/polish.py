@@ -1,0 +1,191 @@
+"""Moving nodes between the final clusters, and placing those that have none.
+
+Nodes move in batches that are fixed by who they are, and each batch sees the same labels, so the
+outcome does not depend on the rank count. A label of K, the number of clusters, means none.
+"""
+
+from typing import Literal
+
+import numpy as np
+
+from spectra.compiled import Array, Doubles, Flags, Indices, Out, Singles, kernel
+from spectra.graph.adjacency import Adjacency
+from spectra.parallel.agree import anywhere, reduced, total
+from spectra.parallel.stages import progress
+
+Goal = Literal["likelihood", "cut"]
+ROUNDS = {"likelihood": 8, "cut": 30}
+_BATCHES = 4  # of a one-sided graph, where neighbours that move together can undo each other
+_TINY = 1e-300
+
+
+@kernel
+def _choose(
+    offsets: Indices,
+    ids: Indices,
+    weights: Singles | None,
+    nodes: Indices,
+    labels: Indices,
+    rewards: Doubles,
+    costs: Doubles,
+    volumes: Doubles,
+    choices: Out[Indices],
+) -> None:
+    """For each node, the best of its own and its neighbours' clusters.
+
+    A node of degree d with weight w into cluster k scores it rewards[k] w - costs[k] d. With
+    `volumes`, that is divided by the cluster's volume after the node has joined or left.
+    """
+    none = len(rewards)
+    into, met = np.zeros(none + 1), np.empty(none + 2, np.uint32)
+    for index in range(len(nodes)):
+        node, count, degree = nodes[index], np.uint64(0), 0.0
+        own = labels[node]
+        for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
+            met[count] = label = labels[ids[k]]
+            count += np.uint64(into[label] == 0)
+            into[label] += 1.0 if weights is None else weights[k]
+        for label in met[:count]:
+            degree += into[label]
+        best, best_score = own, -np.inf
+        if own != none:
+            best_score = rewards[own] * into[own] - costs[own] * degree
+            best_score /= max(volumes[own] - degree, _TINY) if len(volumes) else 1.0
+        for label in met[:count]:
+            if label != own and label != none:
+                score = rewards[label] * into[label] - costs[label] * degree
+                score /= volumes[label] + degree if len(volumes) else 1.0
+                margin = 1e-9 * abs(score)  # within rounding, stay; or take the lowest label
+                is_tied = score >= best_score - margin and best != own and label < best
+                if is_tied or score > best_score + margin:
+                    best, best_score = label, score
+            into[label] = 0.0
+        choices[index] = best
+
+
+@kernel
+def _add_inside(
+    offsets: Indices,
+    ids: Indices,
+    weights: Singles | None,
+    nodes: Indices,
+    labels: Indices,
+    shares: Singles,
+    sums: Out[Doubles],
+) -> None:
+    """Add up, by cluster, these nodes' edges within it, each times the other end's share."""
+    for node in nodes:
+        inside = 0.0
+        for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
+            share = shares[ids[k]] * np.float32(labels[ids[k]] == labels[node])
+            inside += share if weights is None else share * weights[k]
+        sums[labels[node]] += inside
+
+
+def attach(graph: Adjacency, labels: Indices, clusters: int, wanting: Flags) -> Indices:
+    """Collective. Labels, with each wanting node that a cluster reaches in its heaviest one."""
+    labels, waiting = graph.halo.extended(labels.copy()), wanting.copy()
+    nodes, by_weight = np.flatnonzero(waiting).astype(np.uint32), np.ones(clusters)
+    while anywhere(graph.comm, len(nodes) > 0):
+        choices = np.empty(len(nodes), np.uint32)
+        _choose(*graph.lists, nodes, labels, by_weight, 0 * by_weight, np.empty(0), choices)
+        labels[nodes] = choices
+        graph.halo.refresh(labels)
+        placed = nodes[choices < clusters]
+        waiting[placed] = False
+        nodes = np.flatnonzero(graph.neighbours_of(placed) & waiting).astype(np.uint32)
+    return labels[: graph.count]
+
+
+class _Polisher:
+    """The labels, and each cluster's sums, kept up to date as nodes move. Collective throughout."""
+
+    def __init__(self, graph: Adjacency, labels: Indices, clusters: int, min_size: int) -> None:
+        self.graph, self.clusters, self.min_size = graph, clusters, min_size
+        self.labels = graph.halo.extended(labels.copy())
+        self.nodes = [
+            (side.start + np.flatnonzero(labels[side] < clusters)).astype(np.uint32)
+            for side in graph.sides
+        ]
+        self.sizes = np.array([self._sums(labels[nodes]) for nodes in self.nodes])
+        self.volumes = np.array([self._sums(labels[n], graph.degrees[n]) for n in self.nodes])
+        self.twice = np.full(graph.halo.size, 2, np.float32)
+        self.inside = self._inside(self.nodes[0], self.twice) / (3 - len(graph.sides))
+
+    def _sums(self, labels: Indices, values: Array | None = None) -> Doubles:
+        return reduced(self.graph.comm, np.bincount(labels, values, self.clusters).astype(float))
+
+    def _inside(self, nodes: Indices, shares: Singles) -> Doubles:
+        """The volume that these nodes' edges add within each cluster."""
+        sums = np.zeros(self.clusters)
+        _add_inside(*self.graph.lists, nodes, self.labels, shares, sums)
+        return reduced(self.graph.comm, sums)
+
+    def kept_inside(self) -> float:
+        """K less the normalized cut."""
+        return float((self.inside / self.volumes.sum(axis=0)).sum())
+
+    def _scoring(self, goal: Goal, side: int) -> tuple[Doubles, Doubles, Doubles]:
+        if goal == "cut":
+            volumes = self.volumes.sum(axis=0)
+            return np.full(self.clusters, 2.0), self.inside / volumes, volumes
+        # A degree-corrected block model: a rate within each cluster, and one between clusters.
+        mine, others = self.volumes[side], self.volumes[-1 - side]
+        inside = self.inside / len(self.volumes)
+        between = (mine.sum() - inside.sum()) / (mine.sum() * others.sum() - mine @ others)
+        between = max(between, 1e-9 / mine.sum())
+        within = np.maximum(inside / (mine * others), between)
+        return np.log(within / between), others * (within - between), np.empty(0)
+
+    def _sparing(self, side: int, old: Indices, new: Indices) -> Flags:
+        """Which moves may go ahead: none out of a cluster that they would leave too small."""
+        going = np.ones(len(old), bool)
+        needed = np.maximum(1, self.min_size - (self.sizes.sum(axis=0) - self.sizes[side]))
+        while True:
+            leaving = self._sums(old[going])
+            starved = (self.sizes[side] - leaving + self._sums(new[going]) < needed) & (leaving > 0)
+            if not starved.any():
+                return going
+            going &= ~starved[old]
+
+    def move(self, goal: Goal, side: int, nodes: Indices) -> int:
+        """Let these nodes, all of one side, move at once. Returns how many did."""
+        graph, choices = self.graph, np.empty(len(nodes), np.uint32)
+        _choose(*graph.lists, nodes, self.labels, *self._scoring(goal, side), choices)
+        movers = np.flatnonzero(choices != self.labels[nodes])
+        movers = movers[self._sparing(side, self.labels[nodes[movers]], choices[movers])]
+        nodes, new = nodes[movers], choices[movers]
+        old, degrees, shares = self.labels[nodes], graph.degrees[nodes], self.twice
+        if len(graph.sides) == 1:  # an edge between two movers is met from both ends
+            shares = shares.copy()
+            shares[nodes] = 1
+            graph.halo.refresh(shares)
+        self.inside -= self._inside(nodes, shares)
+        self.labels[nodes] = new
+        graph.halo.refresh(self.labels)
+        self.inside += self._inside(nodes, shares)
+        self.sizes[side] += self._sums(new) - self._sums(old)
+        self.volumes[side] += self._sums(new, degrees) - self._sums(old, degrees)
+        return total(graph.comm, len(nodes))
+
+    def one_round(self, goal: Goal, number: int) -> int:
+        if len(self.nodes) == 2:
+            return sum(self.move(goal, side, nodes) for side, nodes in enumerate(self.nodes))
+        (nodes,) = self.nodes
+        batches = (self.graph.tags["identity"][nodes] >> np.uint64(2 * (number % 32))) % _BATCHES
+        return sum(self.move(goal, 0, nodes[batches == batch]) for batch in range(_BATCHES))
+
+
+def polish(graph: Adjacency, labels: Indices, clusters: int, goal: Goal, min_size: int) -> Indices:
+    """Collective. Better labels. Every cluster keeps `min_size` nodes, and some of each side."""
+    polisher = _Polisher(graph, labels, clusters, min_size)
+    best = polisher.kept_inside()
+    for number in range(ROUNDS[goal]):
+        progress(f"polishing, round {number + 1}")
+        moves = polisher.one_round(goal, number)
+        # Moves made together can overshoot, so the cut is checked, and the best labels are kept.
+        if goal == "likelihood" or polisher.kept_inside() > best + 1e-9:
+            labels, best = polisher.labels[: graph.count].copy(), polisher.kept_inside()
+        if not moves:
+            break
+    return labels

@@ -1,0 +1,128 @@
+"""A finished clustering: its table, its file, and coarser versions of it."""
+
+import json
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from spectra.clustering.tallies import Between
+from spectra.clustering.tree import Split, best_first, clusters_of, leaves
+from spectra.compiled import Doubles, Longs
+from spectra.errors import InputError
+from spectra.formats.hdf5 import StoredColumns
+from spectra.formats.tables import Table
+from spectra.options import Stopping
+from spectra.parallel.agree import Comm, reduced
+from spectra.parallel.columns import Text, as_text, concatenate, is_text, take
+from spectra.parallel.ownership import Ownership
+from spectra.parallel.stages import counted
+
+_SWEEP = ("value", "order", "cut", "left_volume")
+
+
+def splits_as_columns(comm: Comm, tree: dict[str, Split]) -> Table:
+    """Rank 0 gives them all."""
+    tree = tree if comm.rank == 0 else {}
+    values = np.array(list(tree.values()), float).reshape(-1, len(Split._fields))
+    return {"path": as_text(list(tree))} | dict(zip(Split._fields, values.T, strict=True))
+
+
+def splits_from_columns(comm: Comm, columns: Table) -> dict[str, Split]:
+    """Collective. Every rank gets them all."""
+    whole = [concatenate(comm.allgather(columns[name])) for name in ("path", *Split._fields)]
+    lists = [column.to_pylist() if is_text(column) else column.tolist() for column in whole]
+    return {path: Split(*values) for path, *values in zip(*lists, strict=True)}
+
+
+@dataclass(frozen=True)
+class ClusterTree:
+    """The tree, and this rank's stretch of the nodes in spectral order. Collective throughout."""
+
+    comm: Comm
+    splits: dict[str, Split]  # the most urgent first
+    names: Table  # node, and side if there are two
+    clusters: Longs  # -1 for none
+    statuses: Text
+    inside: Doubles  # each node's weight into its leaf
+    degrees: Doubles  # and into all leaves
+    between: Between
+    top_sweep: Table
+
+    @property
+    def count(self) -> int:
+        return len(self.splits) + 1
+
+    def sizes(self, chosen: np.ndarray | bool = True) -> Longs:
+        """How many of the chosen nodes each cluster has."""
+        members = self.clusters[chosen & (self.clusters >= 0)]
+        return reduced(self.comm, np.bincount(members, minlength=self.count))
+
+    def conductances(self) -> Doubles:
+        """For each cluster, the share of its volume that leaves it."""
+        inside, cut = self.between.inside_and_cut(self.comm, self.count)
+        return np.divide(cut, 2 * inside + cut, out=np.zeros(self.count), where=cut > 0)
+
+    def table(self) -> Table:
+        paths = take(as_text([*leaves(self.splits), ""]), self.clusters % (self.count + 1))
+        order = Ownership.of_counts(self.comm, len(self.clusters)).ids().astype(np.int64)
+        columns = {"cluster": self.clusters, "path": paths, "order": order, "status": self.statuses}
+        return self.names | columns
+
+    def annex(self) -> Table:
+        """What the file holds beside the table."""
+        splits = splits_as_columns(self.comm, self.splits)
+        groups = {
+            "weights": {"inside": self.inside, "degree": self.degrees},
+            "splits": splits | {"singular_value": 1 - splits["eigenvalue"]},
+            "between": self.between._asdict(),
+            "top_sweep": self.top_sweep,
+        }
+        return {f"{g}/{name}": column for g in groups for name, column in groups[g].items()}
+
+    @classmethod
+    def read(cls, comm: Comm, path: Path) -> "ClusterTree":
+        with StoredColumns(comm, path, "tree") as store:
+
+            def group(name: str, *columns: str) -> Table:
+                return {column: store.read(f"{name}/{column}") for column in columns}
+
+            sides = ["side"] if "side" in json.loads(store.attributes["columns"]) else []
+            return cls(
+                comm,
+                splits_from_columns(comm, group("splits", "path", *Split._fields)),
+                {name: store.read(name) for name in (*sides, "node")},
+                store.read("cluster"),
+                store.read("status"),
+                *group("weights", "inside", "degree").values(),
+                Between(**group("between", *Between._fields)),
+                group("top_sweep", *_SWEEP) if store.has("top_sweep") else {},
+            )
+
+    def coarsened(self, stopping: Stopping) -> "ClusterTree":
+        """Merge leaves until the tree stops where `stopping` would have stopped it."""
+        ends = leaves(self.splits)
+        sizes = dict(zip(ends, self.sizes().tolist(), strict=True))
+        for path in sorted(self.splits, reverse=True):
+            sizes[path] = sizes[path + "L"] + sizes[path + "R"]
+
+        def is_allowed(path: str) -> bool:
+            return (
+                (stopping.depth is None or len(path) < stopping.depth)
+                and (stopping.max_cut is None or self.splits[path].objective <= stopping.max_cut)
+                and min(sizes[path + "L"], sizes[path + "R"]) >= (stopping.min_size or 0)
+            )
+
+        wanted = stopping.clusters
+        chosen = islice(best_first(self.splits, is_allowed), wanted and wanted - 1)
+        splits = {path: self.splits[path] for path in chosen}
+        if wanted and len(splits) + 1 < wanted:
+            raise InputError(
+                f"--clusters {wanted}: the tree gives {counted(len(splits) + 1, 'cluster')} at "
+                "most; ask for fewer, or grow a deeper tree"
+            )
+        merged = np.array([*clusters_of(ends, splits), -1])
+        first, second, weights = self.between
+        between = Between.merged(self.comm, merged[first], merged[second], weights)
+        return replace(self, splits=splits, clusters=merged[self.clusters], between=between)

@@ -1,0 +1,128 @@
+"""Sorting a part along a vector, and choosing where to cut the order."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from mpi4py import MPI
+
+from spectra.clustering.cuts import Cut, Floors
+from spectra.compiled import Array, Doubles, Hashes, Indices, Out, Singles, kernel
+from spectra.linalg.laplacian import Laplacian
+from spectra.options.clustering import Objective, SplitRule
+from spectra.parallel.agree import before, largest, total, totals
+from spectra.parallel.sort import Sorting
+
+_LEVELS = 2**30  # on each side of zero
+_TIE = 1e-10
+
+
+@kernel
+def _weight_behind(
+    offsets: Indices, ids: Indices, weights: Singles | None, keys: Hashes, behind: Out[Doubles]
+) -> None:
+    """For each node, the weight of its edges to nodes that sort before it."""
+    for node in range(len(behind)):
+        count, weight = 0, 0.0
+        for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
+            if weights is None:
+                count += keys[ids[k]] < keys[node]
+            else:
+                weight += weights[k] * np.float32(keys[ids[k]] < keys[node])
+        behind[node] = count + weight
+
+
+class Sweep:
+    """Cut k puts the first k + 1 nodes of the order on the left. Collective throughout.
+
+    Nodes sort by `keys`: the vector's value, rounded so that noise breaks no tie, and then the
+    node's identity. The arrays here are this rank's stretch of the order.
+    """
+
+    def __init__(self, laplacian: Laplacian, vector: Doubles, identities: Hashes) -> None:
+        self._laplacian, graph = laplacian, laplacian.graph
+        self._comm = graph.comm
+        self.step = largest(graph.comm, abs(vector).max(initial=0)) / _LEVELS
+        levels = (np.rint(vector / self.step) + _LEVELS).astype(np.uint64)
+        self.keys = levels << np.uint64(32) | identities >> np.uint64(32)
+        self.sorting = Sorting(graph.comm, [self.keys])
+        self._sorted_keys = self.sorting.apply(self.keys)
+
+        behind = np.empty(graph.count)
+        _weight_behind(*graph.lists, graph.halo.extended(self.keys), behind)
+        volumes, volume = self._running(graph.degrees)
+        weights = (volumes - 2 * self._running(behind)[0]).clip(0)
+        sizes = np.arange(self.sorting.owners.start, self.sorting.owners.stop) + 1.0
+        self.cuts = Cut(weights, volumes, volume - volumes, sizes, graph.owners.total - sizes)
+
+    def _accumulated(self, values: Array) -> tuple[Doubles, float]:
+        sums = values.cumsum(dtype=np.float64)
+        if self._comm.size == 1:
+            return sums, sums[-1]
+        mine = sums[-1:].sum(keepdims=True)
+        return sums + before(self._comm, mine), totals(self._comm, mine[0])[0]
+
+    def _running(self, values: Array) -> tuple[Doubles, float]:
+        """Running sums of the nodes' values along the order, and their total."""
+        return self._accumulated(self.sorting.apply(values))
+
+    @cached_property
+    def levels(self) -> Doubles:
+        """The sorted vector, in units of `step`."""
+        return (self._sorted_keys >> np.uint64(32)).astype(np.float64) - _LEVELS
+
+    def _cuts_with_background(self) -> Cut:
+        laplacian, graph, cuts = self._laplacian, self._laplacian.graph, self.cuts
+        if laplacian.background is None:
+            return cuts
+        sides = [~graph.is_column(), graph.is_column()][: len(graph.sides)]
+        weights = cuts.weight.copy()
+        for side, other in zip(sides, sides[::-1], strict=True):
+            pulls, all_pulls = self._running(laplacian.background * side)
+            sizes, size = self._running(other)
+            weights += pulls * (size - sizes) + (all_pulls - pulls) * sizes
+        volumes, volume = self._running(laplacian.degrees)
+        return Cut(weights, volumes, volume - volumes, cuts.left_size, cuts.right_size)
+
+    def _badness(self, rule: SplitRule, objective: Objective) -> Doubles:
+        """How far each cut is from what the rule wants."""
+        cuts = self.cuts
+        if rule == "sweep":
+            return self._cuts_with_background().value(objective)
+        if rule == "median":
+            return abs(cuts.left_size - cuts.right_size)
+        if rule == "sign":
+            return abs(cuts.left_size - total(self._comm, np.count_nonzero(self.levels < 0)))
+        if rule == "gap":
+            later = self._comm.allgather(self.levels[:1])[self._comm.rank + 1 :]
+            return -np.diff(np.concatenate([self.levels, *later, [0]])[: len(self.levels) + 1])
+        # In one dimension the best two means are found by trying every cut.
+        sums, whole = self._accumulated(self.levels)
+        apart = sums / cuts.left_size - (whole - sums) / cuts.right_size
+        return -cuts.left_size * cuts.right_size * apart**2
+
+    def best(
+        self, rule: SplitRule, objective: Objective, floors: Floors
+    ) -> tuple[Cut, np.uint64] | None:
+        """The cut that the rule picks among those allowed, and the last key on its left.
+
+        Of equally good cuts the most even wins. The floor on volume gives way if nothing meets it.
+        """
+        with np.errstate(divide="ignore", invalid="ignore"):  # the last cut has no right side
+            badness = self._badness(rule, objective)
+        allowed = floors.allow(self.cuts)
+        allowed[:-1] &= self._sorted_keys[:-1] != self._sorted_keys[1:]
+        badness = np.where(allowed, badness, np.inf)
+        least = -largest(self._comm, -badness.min(initial=np.inf))
+        if least == np.inf:
+            return self.best(rule, objective, replace(floors, share=0)) if floors.share else None
+        choice: tuple[float, float, list[float], int] = (np.inf, 0, [], 0)
+        tied = np.flatnonzero(badness <= least + _TIE * abs(least))
+        if len(tied):
+            lopsided = abs(self.cuts.left_size[tied] - self.cuts.right_size[tied])
+            at = tied[lopsided.argmin()]
+            cut = [float(field[at]) for field in self.cuts]
+            choice = lopsided.min(), self.cuts.left_size[at], cut, int(self._sorted_keys[at])
+        if self._comm.size > 1:
+            choice = self._comm.allreduce(choice, MPI.MIN)
+        return Cut(*choice[2]), np.uint64(choice[3])

@@ -1,0 +1,76 @@
+"""A team of ranks and the parts that it holds. Teams divide until single ranks work alone."""
+
+from typing import NamedTuple
+
+from petsc4py import PETSc
+
+from spectra.graph.adjacency import Adjacency
+from spectra.graph.spreading import Costs, moved, rebalanced
+from spectra.parallel.agree import Comm, totals
+
+WORK_FOR_A_RANK = 100_000  # list entries; with fewer, messages cost more than the rank saves
+_SLACK = 1.15
+
+
+class Part(NamedTuple):
+    path: str
+    graph: Adjacency
+    is_intact: bool  # no cut above it crossed an edge
+
+
+def _two_piles(works: list[float]) -> tuple[list[bool], float]:
+    """Largest first, each to the lighter pile: which go to the first, and its weight."""
+    piles, is_first = [0.0, 0.0], [False] * len(works)
+    for index in sorted(range(len(works)), key=lambda index: -works[index]):
+        is_first[index] = piles[0] <= piles[1]
+        piles[not is_first[index]] += works[index]
+    return is_first, piles[0]
+
+
+class Team:
+    """Collective throughout, over the team's ranks."""
+
+    def __init__(self, comm: Comm, costs: Costs) -> None:
+        self.comm, self._costs = comm, costs
+        self.parts: list[Part] = []
+        self._made: list[Comm] = []
+
+    def _works(self) -> list[float]:
+        return totals(self.comm, *(len(part.graph.ids) + part.graph.count for part in self.parts))
+
+    def _divide(self) -> bool:
+        """Become two teams, if the parts can be shared out fairly or are too small to matter."""
+        size, works = self.comm.size, self._works()
+        (is_first, first), work = _two_piles(works), sum(works)
+        border = min(max(round(size * first / work), 1), size - 1)
+        is_fair = max(first / border, (work - first) / (size - border)) <= _SLACK * work / size
+        if not is_fair and work >= WORK_FOR_A_RANK * size:
+            return False
+        joins_first = self.comm.rank < border
+        comm, parts = self.comm.Split(not joins_first), []
+        for part, goes_first in zip(self.parts, is_first, strict=True):
+            ranks = range(border) if goes_first else range(border, size)
+            graph = moved(
+                part.graph, self._costs, ranks, comm if goes_first == joins_first else None
+            )
+            parts += [part._replace(graph=graph)] if graph else []
+        self.comm, self.parts = comm, parts
+        self._made.append(comm)
+        return True
+
+    def next_part(self, may_divide: bool) -> Part | None:
+        """The part that this rank should help to split now."""
+        while may_divide and self.parts and self.comm.size > 1 and self._divide():
+            pass
+        if not self.parts:
+            return None
+        if self.comm.size == 1:
+            return self.parts.pop()
+        works = self._works()
+        part = self.parts.pop(works.index(max(works)))
+        return part._replace(graph=rebalanced(part.graph, self._costs))
+
+    def disband(self) -> None:
+        for comm in reversed(self._made):
+            PETSc.garbage_cleanup(comm)
+            comm.Free()

@@ -1,0 +1,71 @@
+"""The cluster tree: its splits, by the path to each from the root. Every rank holds all of it."""
+
+import heapq
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+Tree = Mapping[str, "Split"]
+
+
+class Split(NamedTuple):
+    """One bisection, as it was made: polishing moves nodes afterwards."""
+
+    eigenvalue: float  # 0 where the split is between components
+    cut: float
+    objective: float
+    normalized_cut: float
+    left_volume: float
+    right_volume: float
+    left_size: float
+    right_size: float
+    stalled: bool = False  # the eigensolver did, and its best vector was used
+    unrefined: bool = False  # too large for flow refinement
+
+    @property
+    def urgency(self) -> tuple[bool, float]:
+        """Components come first; then good cuts of large parts.
+
+        By the cut alone, crumbs would be shaved off one by one. By volume alone, tight clusters
+        would be halved.
+        """
+        worth = (1 - self.normalized_cut) * (self.left_volume + self.right_volume) ** 0.25
+        return self.cut > 0, -float(f"{worth:.9e}")  # rounded, so that noise breaks no tie
+
+
+def best_first(tree: Tree, allowed: Callable[[str], bool] = lambda _: True) -> Iterator[str]:
+    """The allowed splits, each after its parent, the most urgent first."""
+    ready: list[tuple[tuple[bool, float], str]] = []
+    paths = [""]
+    while True:
+        for path in paths:
+            if path in tree and allowed(path):
+                heapq.heappush(ready, (tree[path].urgency, path))
+        if not ready:
+            return
+        _, path = heapq.heappop(ready)
+        yield path
+        paths = [path + "L", path + "R"]
+
+
+def all_paths(tree: Tree) -> list[str]:
+    """Splits and leaves, each before its left subtree and that before its right."""
+    return sorted(["", *(path + turn for path in tree for turn in "LR")])
+
+
+def leaves(tree: Tree) -> list[str]:
+    """From left to right, which is how clusters are numbered."""
+    return [path for path in all_paths(tree) if path not in tree]
+
+
+def clusters_of(paths: list[str], tree: Tree) -> list[int]:
+    """For each of these sorted paths, the leaf that it is or lies below.
+
+    A split gets the number of leaves, which is no leaf's.
+    """
+    ends, clusters = leaves(tree), []
+    cluster = 0
+    for path in paths:
+        while path not in tree and not path.startswith(ends[cluster]):
+            cluster += 1
+        clusters.append(len(ends) if path in tree else cluster)
+    return clusters

@@ -1,0 +1,149 @@
+"""An undirected graph as lists of neighbours: the form that is cut, peeled and searched."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from mpi4py import MPI
+
+from spectra.compiled import Array, Doubles, Flags, Indices, Out, Singles, kernel
+from spectra.parallel.agree import Comm
+from spectra.parallel.halo import Halo
+from spectra.parallel.ownership import Ownership
+
+_DROPPED = np.uint32(2**32 - 1)
+
+
+@kernel
+def _row_sums(offsets: Indices, weights: Singles, sums: Out[Doubles]) -> None:
+    for node in range(len(sums)):
+        row, total = weights[offsets[node] : offsets[node + 1]], 0.0
+        for k in range(len(row)):
+            total += row[k]
+        sums[node] = total
+
+
+@kernel
+def _kept_rows(
+    offsets: Indices, ids: Indices, weights: Singles | None, keep: Flags
+) -> tuple[Indices, Indices, Singles]:
+    """The rows among the kept nodes, renumbered. The last two arrays have room to spare."""
+    numbers, count, owned, room = np.empty(len(keep), np.uint32), 0, 0, 1
+    for node in range(len(keep)):
+        numbers[node] = count if keep[node] else _DROPPED
+        count += keep[node]
+        if node < len(offsets) - 1:
+            owned = count
+            room += keep[node] * (offsets[node + 1] - offsets[node])
+    new_offsets, new_ids = np.zeros(owned + 1, np.uint32), np.empty(room, np.uint32)
+    new_weights = np.empty(0 if weights is None else room, np.float32)
+    filled = np.uint64(0)
+    for node in range(len(offsets) - 1):
+        if keep[node]:
+            for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
+                new_ids[filled] = number = numbers[ids[k]]  # overwritten if dropped: no branch
+                if weights is not None:
+                    new_weights[filled] = weights[k]
+                filled += np.uint64(number != _DROPPED)
+            new_offsets[numbers[node] + 1] = filled
+    return new_offsets, new_ids, new_weights
+
+
+@kernel
+def _mark_neighbours(offsets: Indices, ids: Indices, nodes: Indices, marks: Out[Flags]) -> None:
+    for node in nodes:
+        for neighbour in ids[offsets[node] : offsets[node + 1]]:
+            marks[neighbour] = True
+
+
+@dataclass(eq=False)
+class Adjacency:
+    """Node i's neighbours are `ids[offsets[i]:offsets[i + 1]]`, as indices into the halo's arrays.
+
+    Every edge is listed at both ends, and there are no self-loops. Each rank of a bipartite graph
+    holds some of both sides: `row_count` rows, then columns. `tags` are per-node values that
+    follow the nodes into subgraphs and onto other ranks. Its owner must destroy it.
+    """
+
+    halo: Halo
+    offsets: Indices
+    ids: Indices
+    weights: Singles | None
+    row_count: int | None = None
+    tags: dict[str, Array] = field(default_factory=dict)
+    checkerboard: bool = False  # products are to use the two-dimensional distribution
+
+    @property
+    def owners(self) -> Ownership:
+        return self.halo.owners
+
+    @property
+    def comm(self) -> Comm:
+        return self.halo.owners.comm
+
+    @property
+    def count(self) -> int:
+        return self.halo.owned
+
+    @property
+    def lists(self) -> tuple[Indices, Indices, Singles | None]:
+        """The arguments that kernels start with."""
+        return self.offsets, self.ids, self.weights
+
+    @cached_property
+    def sides(self) -> tuple[slice, ...]:
+        """This rank's rows and its columns; or all its nodes, if the graph has one side."""
+        if self.row_count is None:
+            return (slice(0, self.count),)
+        return slice(0, self.row_count), slice(self.row_count, self.count)
+
+    def is_column(self) -> Flags:
+        return np.arange(self.count) >= self.sides[0].stop
+
+    def global_ids(self) -> Indices:
+        """`ids`, in the numbering of all ranks."""
+        return np.append(self.owners.ids(), self.halo.ghosts)[self.ids]
+
+    def lengths(self) -> Indices:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @cached_property
+    def degrees(self) -> Doubles:
+        """The weight of each node's edges."""
+        if self.weights is None:
+            return self.lengths().astype(np.float64)
+        sums = np.empty(self.count)
+        _row_sums(self.offsets, self.weights, sums)
+        return sums
+
+    def induced(self, keep: Flags) -> "Adjacency":
+        """Collective. The subgraph of the kept nodes, which stay on their ranks."""
+        kept = np.flatnonzero(keep)
+        owners, ghosts = Ownership.of_counts(self.comm, len(kept)), self.halo.ghosts
+        if self.comm.size > 1:
+            numbers = np.full(self.count, _DROPPED)
+            numbers[kept] = owners.ids()
+            numbers = self.halo.extended(numbers)
+            keep = numbers != _DROPPED
+            ghosts = numbers[self.count :][keep[self.count :]]
+        offsets, ids, weights = _kept_rows(*self.lists, keep)
+        return Adjacency(
+            Halo(owners, ghosts),
+            offsets,
+            ids[: offsets[-1]],
+            None if self.weights is None else weights[: offsets[-1]],
+            None if self.row_count is None else int(kept.searchsorted(self.row_count)),
+            {name: values[kept] for name, values in self.tags.items()},
+            self.checkerboard,
+        )
+
+    def neighbours_of(self, nodes: Indices) -> Flags:
+        """Collective. Which of this rank's nodes are next to any rank's `nodes`."""
+        marks = np.zeros(self.halo.size, np.bool_)
+        _mark_neighbours(self.offsets, self.ids, nodes, marks)
+        return self.halo.collect(marks.view(np.uint8), MPI.MAX).view(np.bool_)
+
+    def destroy(self) -> None:
+        """Collective. The edges are freed at once, whoever still refers to the graph."""
+        self.halo.destroy()
+        del self.ids, self.weights

@@ -1,0 +1,123 @@
+"""The job behind `cocluster` and `cluster`."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from spectra.clustering.clusters import STATUSES, Clusters, Saving, find_clusters
+from spectra.clustering.recursion import Growth
+from spectra.clustering.result import ClusterTree, splits_as_columns, splits_from_columns
+from spectra.compiled import Hashes
+from spectra.formats.checkpoint import Checkpoint, Progress
+from spectra.graph.adjacency import Adjacency
+from spectra.graph.edges import Nodes
+from spectra.graph.generators.chance import Chance
+from spectra.graph.graph import Graph
+from spectra.graph.name_table import ranks_for
+from spectra.graph.spreading import Costs, adjacency_of
+from spectra.jobs.results import Result, name_columns
+from spectra.jobs.trees import result_of
+from spectra.options import Clustering, Stopping
+from spectra.options.checkpointing import Checkpointing
+from spectra.parallel.agree import reduced
+from spectra.parallel.columns import as_text, take
+from spectra.parallel.exchange import fetch, place
+from spectra.parallel.ownership import Ownership
+from spectra.parallel.stages import counted, note, stage
+
+
+def _identities(nodes: Nodes, seed: int) -> Hashes:
+    """64 bits for each node, from nothing but its name, its side and the seed."""
+    hashes = ranks_for(nodes.names, 2**32).astype(np.int64)
+    return Chance(seed).words("identity", 2 * hashes + nodes.is_column())
+
+
+def _saving(checkpoint: Checkpoint, nodes: Nodes, graph: Adjacency, ids: np.ndarray) -> Saving:
+    """A checkpoint knows nodes by their `ids` in the graph that was read."""
+
+    def save(growth: Growth) -> None:
+        spots, keys = place(nodes.owners, ids, growth.spots, growth.keys)
+        others = {f"splits/{k}": v for k, v in splits_as_columns(graph.comm, growth.splits).items()}
+        others |= {f"top_sweep/{name}": column for name, column in growth.top_sweep.items()}
+        checkpoint.save(Progress({"spot": spots, "key": keys}, others, {}))
+
+    def group(name: str) -> dict[str, Any]:
+        columns = saved.others.items() if saved else ()
+        return {key.partition("/")[2]: value for key, value in columns if key.startswith(name)}
+
+    earlier = None
+    if saved := checkpoint.load():
+        spots, keys = (fetch(nodes.owners, saved.by_node[name], ids) for name in ("spot", "key"))
+        earlier = Growth(
+            splits_from_columns(graph.comm, group("splits")), spots, keys, group("top_sweep")
+        )
+        note(f"resumed from {checkpoint.path}, after {counted(len(earlier.splits), 'split')}")
+    return Saving(earlier, checkpoint.is_due, save)
+
+
+def _in_order(nodes: Nodes, ids: np.ndarray, found: Clusters) -> ClusterTree:
+    comm = nodes.owners.comm
+    owners = Ownership.even(comm, nodes.owners.total)
+    by_node = ids, found.labels, found.statuses, found.inside, found.degrees
+    ids, labels, statuses, inside, degrees = place(owners, found.positions, *by_node)
+    names = {name: fetch(nodes.owners, column, ids) for name, column in name_columns(nodes).items()}
+    clusters = np.where(statuses == 0, labels.astype(np.int64), -1)
+    statuses = take(as_text(list(STATUSES)), statuses)
+    return ClusterTree(
+        comm, found.tree, names, clusters, statuses, inside, degrees, found.between, found.top_sweep
+    )
+
+
+def _note_mishaps(nodes: Nodes, found: Clusters) -> dict[str, int]:
+    counts = reduced(nodes.owners.comm, np.bincount(found.statuses, minlength=len(STATUSES)))
+    figures = dict(zip(STATUSES[1:], counts[1:].tolist(), strict=True))
+    if any(figures.values()):
+        note("in no cluster: " + ", ".join(f"{n:,} {status}" for status, n in figures.items() if n))
+    if stalled := sum(bool(split.stalled) for split in found.tree.values()):
+        note(f"the eigensolver stalled in {counted(stalled, 'split')}; its best vector was used")
+    if unrefined := sum(bool(split.unrefined) for split in found.tree.values()):
+        note(f"{counted(unrefined, 'split')} went unrefined, being too large for flows")
+    return figures | {"stalled_splits": stalled, "unrefined_splits": unrefined}
+
+
+def cluster_graph(
+    graph: Graph,
+    method: Clustering,
+    stopping: Stopping,
+    core: int | None = None,
+    costs: Costs = (1.0, 1.0),
+    checkpointing: Checkpointing | None = None,
+) -> Result:
+    """Collective. Consumes the graph: bipartite, or without self-loops and undirected.
+
+    For the directed Laplacian it may be directed.
+    """
+    comm, checkpoint, tags = graph.comm, None, {}
+    if checkpointing and checkpointing.checkpoint:
+        with stage(comm, "setup"):
+            settings = asdict(method) | asdict(stopping) | {"core": core}
+            checkpoint = Checkpoint(graph, checkpointing, settings)
+    nodes = graph.nodes
+    if method.laplacian == "directed":
+        from spectra.clustering.directed import flow_graph  # it loads PageRank's kernels
+
+        graph, tags["teleporting"] = flow_graph(graph)
+    with stage(comm, "setup"):
+        adjacency, left_out = adjacency_of(
+            graph, costs, identity=_identities(graph.nodes, method.seed), **tags
+        )
+        ids = adjacency.tags.pop("node")
+        for name in tags:
+            adjacency.tags[name] /= left_out.unit
+        saving = checkpoint and _saving(checkpoint, nodes, adjacency, ids)
+    with stage(comm, "solve"):
+        found = find_clusters(
+            adjacency, left_out, method, stopping, core=core, costs=costs, saving=saving
+        )
+        adjacency.destroy()
+    with stage(comm, "write"):
+        tree = _in_order(nodes, ids, found)
+    result = result_of(tree)
+    result.figures |= _note_mishaps(nodes, found)
+    return result

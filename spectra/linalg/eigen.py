@@ -1,0 +1,91 @@
+"""The lowest eigenpairs of a symmetric operator, past one that is known."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from petsc4py import PETSc
+from slepc4py import SLEPc
+
+from spectra.compiled import Array, Doubles
+from spectra.parallel.agree import totals
+from spectra.parallel.ownership import Ownership
+
+Apply = Callable[[Doubles, Doubles], None]  # writes the operator times its first argument
+BASIS = 8
+_MOST_PRODUCTS = 20_000
+_REPEATED = 1e-9  # eigenvalues this close, as a fraction of the largest, count as one
+
+
+class Eigenpairs(NamedTuple):
+    """Ascending values, and this rank's part of each unit vector."""
+
+    values: list[float]
+    vectors: list[Doubles]
+    converged: bool = True
+
+
+class _Shell:
+    def __init__(self, apply: Apply) -> None:
+        self._apply = apply
+
+    def mult(self, _: PETSc.Mat, x: PETSc.Vec, result: PETSc.Vec) -> None:
+        self._apply(x.array_r, result.array_w)
+
+
+def lanczos(
+    owners: Ownership, apply: Apply, known: Doubles, start: Doubles, count: int, tol: float
+) -> Eigenpairs:
+    """Collective. Thick-restart Lanczos, until each residual is below `tol` times its value.
+
+    Each vector has a positive inner product with `start`. If the solve stalls, its best vector so
+    far comes back, marked as not converged.
+    """
+    comm, sizes = owners.comm, (owners.count, owners.total)
+    matrix = PETSc.Mat().createPython((sizes, sizes), _Shell(apply), comm=comm)
+    deflated, first, result = (
+        PETSc.Vec().createWithArray(values.copy(), sizes, comm=comm)
+        for values in (known, start, start)
+    )
+    solver = SLEPc.EPS().create(comm)
+    solver.setOperators(matrix)
+    solver.setProblemType(SLEPc.EPS.ProblemType.HEP)
+    solver.setWhichEigenpairs(SLEPc.EPS.Which.SMALLEST_REAL)
+    # SLEPc tests for convergence only when the basis is full, so a loose solve wants a small one.
+    basis = min(owners.total - 1, 2 * count + (BASIS if tol > 1e-3 else 3 * BASIS))
+    solver.setDimensions(count, basis)
+    solver.setTolerances(tol, 2 * _MOST_PRODUCTS // basis)
+    solver.setDeflationSpace([deflated])
+    solver.setInitialSpace([first])
+    solver.setFromOptions()
+    solver.solve()
+
+    found = min(solver.getConverged(), count)
+    values, vectors = [], []
+    for index in range(found):
+        values.append(solver.getEigenpair(index, result).real)
+        vectors.append(result.array_r.copy())
+    if not found:
+        solver.getBV().copyVec(0, result)
+        matrix.mult(result, first)
+        values, vectors = [result.dot(first)], [result.array_r.copy()]
+    for owned in (solver, matrix, deflated, first, result):
+        owned.destroy()
+    leanings = totals(comm, *(vector @ start for vector in vectors))
+    signed = [np.copysign(1, lean) * v for lean, v in zip(leanings, vectors, strict=True)]
+    return Eigenpairs(values, signed, found == count)
+
+
+def dense(matrix: Array, start: Callable[[int], Doubles], count: int) -> Eigenpairs:
+    """By LAPACK, past the lowest pair. The vectors are whole.
+
+    Vector k is the projection of `start(k)` on its eigenspace, so that neither its sign nor the
+    choice within a repeated eigenvalue is left to rounding.
+    """
+    values, basis = np.linalg.eigh(matrix)
+    values, basis, vectors = values[1:], basis[:, 1:], []
+    for index, value in enumerate(values[:count]):
+        space = basis[:, abs(values - value) <= _REPEATED * values[-1]]
+        vector = space @ (start(index) @ space)
+        vectors.append(vector / np.sqrt(vector @ vector))
+    return Eigenpairs(values[:count].tolist(), vectors)

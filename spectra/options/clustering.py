@@ -1,0 +1,63 @@
+"""The options of recursive spectral clustering."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from spectra.options.base import Options, option, require
+
+Objective = Literal["normalized", "ratio", "quotient", "min"]
+SplitRule = Literal["sweep", "sign", "median", "gap", "kmeans"]
+_MOST_EIGENVECTORS = 32
+
+
+@dataclass(frozen=True)
+class Stopping(Options):
+    title = "Stopping"
+
+    clusters: int | None = option(None, "Make exactly K clusters.", "K")
+    depth: int | None = option(None, "Split at most D levels deep.", "D")
+    min_size: int | None = option(None, "Leave at least N nodes in every cluster.", "N")
+    max_cut: float | None = option(None, "Make no cut whose objective is above Q.", "Q")
+
+    def __post_init__(self) -> None:
+        for name, least in (("clusters", 1), ("depth", 0), ("min_size", 1), ("max_cut", 0)):
+            value, flag = getattr(self, name), name.replace("_", "-")
+            require(value is None or value >= least, f"--{flag} {value}: must be at least {least}")
+
+
+@dataclass(frozen=True)
+class Clustering(Options):
+    title = "Clustering"
+
+    objective: Objective = option("normalized", "What a cut should minimize.")
+    split: SplitRule = option("sweep", "Where to cut the sorted eigenvector.")
+    laplacian: Literal["normalized", "combinatorial", "directed"] | None = option(
+        None, "By default combinatorial for the ratio cut, else normalized."
+    )
+    eigenvectors: int = option(1, "Take the best cut along any of N eigenvectors.", "N")
+    refine: Literal["none", "flow"] = option("none", "Improve each cut by maximum flows.")
+    polish: Literal["likelihood", "cut", "none"] = option(
+        "likelihood", "Move nodes between the final clusters."
+    )
+    min_share: float = option(0.02, "Least share of a part's volume that a cut takes off.", "F")
+    regularize: float = option(0.0, "Add this much weight to the mean degree, evenly.", "X")
+    attach: bool = option(False, "Give the nodes peeled by --core their neighbours' clusters.")
+    tol: float = option(0.05, "The eigensolver's residual, relative to the eigenvalue.", "T")
+    seed: int = option(0, "Picks the eigensolver's start vectors.", "S")
+
+    def __post_init__(self) -> None:
+        require(
+            1 <= self.eigenvectors <= _MOST_EIGENVECTORS,
+            f"--eigenvectors {self.eigenvectors}: must be from 1 to {_MOST_EIGENVECTORS}",
+        )
+        require(0 <= self.min_share <= 0.5, f"--min-share {self.min_share}: must be from 0 to 0.5")
+        require(
+            0 <= self.regularize < math.inf, f"--regularize {self.regularize}: must be 0 or more"
+        )
+        require(0 < self.tol < 1, f"--tol {self.tol}: must be between 0 and 1")
+
+    @property
+    def is_normalized(self) -> bool:
+        """Whether the eigenproblem weighs nodes by their degrees."""
+        return self.laplacian != "combinatorial" if self.laplacian else self.objective != "ratio"
