@@ -6,9 +6,13 @@ The rows of a bipartite graph stay ahead of its columns.
 import numpy as np
 
 from spectra.compiled import Array, Indices
+from spectra.distribute.domains import domain_keys
+from spectra.errors import InputError
 from spectra.graph.generators.chance import Chance
 from spectra.graph.graph import Graph
+from spectra.options.distribution import Order
 from spectra.parallel.agree import totals
+from spectra.parallel.columns import is_text
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.sort import Sorting
 
@@ -17,11 +21,15 @@ _NEARBY = 1 << 16  # ids this close share the processor's nearer caches
 _SAMPLED_LINKS = 1 << 16
 
 
-def _ranked(graph: Graph, key: Array) -> Indices:
-    """By side, then by `key`, then as they stand."""
+def ranked(graph: Graph, key: Array) -> Indices:
+    """By side, then by `key`, which is below 2^32, then as they stand."""
     owners = graph.owners
     packed = graph.nodes.is_column().astype(np.uint64) << 63 | key.astype(np.uint64) << 31
     return Sorting(graph.comm, [packed | owners.ids()]).positions()
+
+
+def _by_side(graph: Graph, places: Indices) -> Indices:
+    return places if graph.nodes.row_count is None else ranked(graph, places)
 
 
 def by_degree(graph: Graph) -> Indices:
@@ -30,14 +38,46 @@ def by_degree(graph: Graph) -> Indices:
     The values that a sweep reads most then share cache lines, and any range of ids still has its
     share of the hubs.
     """
-    places = _ranked(graph, ~graph.out_degrees).astype(np.int64)
+    places = ranked(graph, ~graph.out_degrees).astype(np.int64)
     piles, rounds = places % _PILES, places // _PILES
-    return _ranked(graph, piles * (graph.owners.total // _PILES + 1) + rounds)
+    return ranked(graph, piles * (graph.owners.total // _PILES + 1) + rounds)
+
+
+def by_domain(graph: Graph) -> Indices:
+    if not is_text(graph.nodes.names):
+        raise InputError(
+            "--order domain sorts URLs or hosts, and these nodes are numbers; "
+            "name them with --labels or --nodes, or use --order rcm"
+        )
+    keys = [domain_keys(graph.nodes.names), graph.owners.ids()]
+    return _by_side(graph, Sorting(graph.comm, keys).positions())
 
 
 def at_random(graph: Graph) -> Indices:
+    return ranked(graph, Chance(0).below("place", graph.owners.ids().astype(np.int64), 1 << 32))
+
+
+def dealt_at_random(graph: Graph) -> Indices:
     """Nodes go to one of many piles by chance, and keep their order within it."""
-    return _ranked(graph, Chance(0).below("pile", graph.owners.ids().astype(np.int64), _PILES**2))
+    return ranked(graph, Chance(0).below("pile", graph.owners.ids().astype(np.int64), _PILES**2))
+
+
+def positions(graph: Graph, order: Order) -> Indices:
+    """The new ids under an order of any name. `auto` leaves the nodes as they stand."""
+    match order:
+        case "file" if graph.nodes.file_positions is not None:
+            return graph.nodes.file_positions
+        case "degree":
+            return by_degree(graph)
+        case "domain":
+            return by_domain(graph)
+        case "random":
+            return at_random(graph)
+        case "rcm" | "spectral":
+            from spectra.distribute.structural import by_structure  # it has kernels to load
+
+            return _by_side(graph, by_structure(graph, order))
+    return graph.owners.ids()
 
 
 def lacks_locality(graph: Graph) -> bool:

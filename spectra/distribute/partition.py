@@ -1,18 +1,41 @@
-"""Putting a graph in the order, and on the ranks, that the user asked for."""
+"""Putting a graph in the order, and on the ranks, that the user asked for.
+
+A rank always owns a range of ids. A strategy that is not about ranges first renumbers the nodes.
+"""
 
 from dataclasses import replace
+from importlib.util import find_spec
 
 import numpy as np
+from petsc4py import PETSc
 
-from spectra.distribute.orders import at_random, by_degree, lacks_locality
+from spectra.compiled import Longs
+from spectra.distribute.orders import dealt_at_random, lacks_locality, positions, ranked
 from spectra.graph.graph import Graph
 from spectra.graph.rearrange import redistributed, renumbered
-from spectra.options import Distribution
-from spectra.parallel.agree import largest, totals
+from spectra.options import Distribution, require
+from spectra.parallel.agree import Comm, reduced
+from spectra.parallel.columns import offsets_of
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import note
 
-_SLACK = 1.005  # an imbalance that is not worth moving links for
+_STORED_PARTS = 256  # nested, so that a later run on any number of ranks can join them into ranges
+_SMALLEST_STORED_PART = 128
+_MOST_PARTS = 1024  # that a partitioner is asked for; more ranks share them
+
+
+def missing_library(partition: str | None) -> str:
+    """Why a strategy cannot run here, if it cannot."""
+    if partition == "hypergraph" and not find_spec("mtkahypar"):
+        return "--partition hypergraph needs Mt-KaHyPar: run `pip install mtkahypar`"
+    if partition == "graph" and not PETSc.Sys.hasExternalPackage("ptscotch"):
+        return "--partition graph needs a PETSc that was configured with --download-ptscotch"
+    return ""
+
+
+def require_library(distribution: Distribution) -> None:
+    reason = missing_library(distribution.partition)
+    require(not reason, f"{reason}, or choose another --partition")
 
 
 def in_file_order(graph: Graph) -> Graph:
@@ -24,36 +47,84 @@ def in_file_order(graph: Graph) -> Graph:
     return graph
 
 
-def ordered(graph: Graph, distribution: Distribution, for_storing: bool) -> Graph:
+def ordered(graph: Graph, distribution: Distribution, is_store: bool = False) -> Graph:
     """Collective. Consumes the graph.
 
     Reordering costs more than one solve gains by it, so `auto` does it only for storing.
     """
     order = distribution.order
-    if order == "auto" and for_storing and graph.nodes.row_count is None and lacks_locality(graph):
+    is_free = is_store and graph.nodes.row_count is None and not distribution.uses_partitioner
+    if order == "auto" and is_free and lacks_locality(graph):
         order = "degree"
         note("ordered the nodes by degree, as the given order has no locality")
     if order == "file":
-        graph = in_file_order(graph)
-    elif order == "degree":
-        graph = renumbered(graph, by_degree(graph))
+        return in_file_order(graph)
+    return graph if order == "auto" else renumbered(graph, positions(graph, order))
+
+
+def listed_links(graph: Graph) -> Longs:
+    """How many links each of this rank's nodes lists. Both sides of a bipartite graph do."""
+    lengths = np.diff(graph.offsets)
+    return lengths if graph.nodes.row_count is None else np.maximum(lengths, graph.out_degrees)
+
+
+def equal_ranges(comm: Comm, offsets: Longs, costs: tuple[float, float], parts: int) -> Longs:
+    """Collective. The bounds that `Ownership.of_costs` would give these rows on `parts` ranks.
+
+    The offsets are running sums already, so a search in them needs no pass over the nodes.
+    """
+    nodes, links = (Ownership.of_counts(comm, each) for each in (len(offsets) - 1, offsets[-1]))
+    per_node, per_link = costs if links.total else (1.0, 0.0)
+    marks = np.arange(parts + 1) / parts * (per_node * nodes.total + per_link * links.total)
+    below = np.zeros(parts + 1, np.int64)
+    for bit in reversed(range(nodes.count.bit_length())):
+        more = np.minimum(below + (1 << bit), nodes.count)
+        link = links.start + (offsets[more - 1] + offsets[more]) / 2
+        is_below = per_node * (nodes.start + more - 0.5) + per_link * link < marks
+        below[is_below] = more[is_below]
+    below[-1] = nodes.count
+    return reduced(comm, below)
+
+
+def partitioned(graph: Graph, distribution: Distribution, parts: int) -> tuple[Graph, Longs]:
+    """Collective. The graph in a numbering whose ranges are the parts, and their bounds.
+
+    A bipartite graph's parts follow one another within each side. Consumes the graph.
+    """
     if distribution.partition == "random":
-        graph = renumbered(graph, at_random(graph))
+        graph = renumbered(graph, dealt_at_random(graph))
+    elif distribution.uses_partitioner and parts > 1:
+        from spectra.distribute.partitioners import MOST_CLUSTERS, find_parts  # it has a kernel
+
+        require_library(distribution)
+        labels, clusters = find_parts(graph, distribution, min(parts, _MOST_PARTS))
+        # Clusters stay together, so a range that ends inside a part still cuts few links.
+        graph = renumbered(graph, ranked(graph, labels * MOST_CLUSTERS + clusters))
+        if parts <= _MOST_PARTS and graph.nodes.row_count is None:
+            return graph, offsets_of(reduced(graph.comm, np.bincount(labels, minlength=parts)))
+    return graph, equal_ranges(graph.comm, graph.offsets, distribution.costs(), parts)
+
+
+def distributed(graph: Graph, distribution: Distribution) -> Graph:
+    """Collective. Ordered, and partitioned among its ranks. Consumes the graph."""
+    graph, bounds = partitioned(ordered(graph, distribution), distribution, graph.comm.size)
+    graph = redistributed(graph, Ownership(graph.comm, bounds))
+    graph.checkerboard = distribution.partition == "2d"
     return graph
 
 
-def balanced(graph: Graph, distribution: Distribution) -> Graph:
-    """Collective. Each rank gets an equal share of the cost. Consumes the graph."""
-    per_node, per_link = distribution.costs()
-    mine = per_node * graph.owners.count + per_link * len(graph.sources)
-    if largest(graph.comm, mine) <= _SLACK * totals(graph.comm, mine)[0] / graph.comm.size:
-        return graph
-    costs = per_node + per_link * np.diff(graph.offsets)
-    return redistributed(graph, Ownership.of_costs(graph.comm, costs))
+def for_storing(graph: Graph, distribution: Distribution, is_store: bool) -> Graph:
+    """Collective. Numbered for a file, which knows no rank count. Consumes the graph."""
+    parts = min(_STORED_PARTS, 2 << (graph.owners.total // 2 // _SMALLEST_STORED_PART).bit_length())
+    return partitioned(ordered(graph, distribution, is_store), distribution, parts)[0]
 
 
-def imbalances(graph: Graph) -> dict[str, float]:
-    """Collective. The largest share of any rank, over the mean share."""
-    shares = np.array(graph.comm.allgather((graph.owners.count, len(graph.sources))))
-    rows, links = (float(each.max() / each.mean()) if each.any() else 1.0 for each in shares.T)
-    return {"rows_imbalance": rows, "nnz_imbalance": links}
+def after_storing(asked: Distribution, stored: Distribution) -> Distribution:
+    """What is left to do of `asked` for a graph that was stored with another distribution."""
+    if asked.partition is None and asked.balance is None:
+        asked = replace(asked, partition=stored.partition, balance=stored.balance)
+    elif asked.partition != stored.partition or asked.order != "auto":
+        return asked
+    if asked.uses_partitioner:  # the stored numbering has its parts in a row
+        return replace(asked, partition="weighted", balance=asked.balance or stored.balance)
+    return replace(asked, partition="rows") if asked.partition == "random" else asked

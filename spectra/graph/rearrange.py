@@ -1,4 +1,4 @@
-"""The same links, arranged another way. Each function is collective and consumes its graph."""
+"""The same links, arranged another way. Collective; a graph is consumed unless it says not."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from spectra.compiled import Indices
 from spectra.graph.build import build_graph, check_link_counts, shifted_nodes, translate
-from spectra.graph.edges import EdgeBlock, Edges
+from spectra.graph.edges import EdgeBlock, Edges, Nodes
 from spectra.graph.graph import Graph
 from spectra.parallel.columns import offsets_of
 from spectra.parallel.exchange import all_to_all, place, shift
@@ -49,6 +49,21 @@ def reversed_links(graph: Graph) -> Graph:
     return build_graph(edges)[0]
 
 
+def unnamed(owners: Ownership) -> Nodes:
+    """Nodes for a graph that is only worked on, never shown."""
+    return Nodes(owners, owners.ids().astype(np.int64))
+
+
+def symmetric_pattern(graph: Graph) -> Graph:
+    """Who is linked with whom, either way, without weights or loops. The graph is not consumed."""
+    blocks = [
+        EdgeBlock(sources, targets).select(sources < targets if graph.undirected else slice(None))
+        for sources, targets, _ in graph.blocks()
+    ]
+    edges = Edges(unnamed(graph.owners), blocks, symmetric=True)
+    return build_graph(edges, drop_self_loops=True)[0]
+
+
 def redistributed(graph: Graph, owners: Ownership) -> Graph:
     """The same numbering, cut into other ranges."""
     old, comm = graph.owners, graph.comm
@@ -65,4 +80,5 @@ def redistributed(graph: Graph, owners: Ownership) -> Graph:
         None if weights is None else all_to_all(comm, weights, sent),
         shift(graph.out_degrees, old, owners),
         graph.undirected,
+        graph.checkerboard,
     )

@@ -1,10 +1,9 @@
 """Writing a graph: stored for spectra itself, or exported for other programs."""
 
 from collections.abc import Sequence
-from copy import copy
 from pathlib import Path
 
-from spectra.distribute.partition import ordered
+from spectra.distribute.partition import for_storing
 from spectra.formats.export import check_export_name, export_graph, export_paths
 from spectra.formats.store import write_graph
 from spectra.graph.graph import Graph
@@ -19,12 +18,6 @@ def planned_files(outputs: Sequence[Path], parts: int | None) -> list[Path]:
     return list(dict.fromkeys(each for path in outputs for each in export_paths(path, parts)))
 
 
-def _duplicate(graph: Graph) -> Graph:
-    twin = copy(graph)
-    twin.sources = graph.sources.copy()  # the only array that consuming a graph writes to
-    return twin
-
-
 def save_graph(
     graph: Graph, outputs: Sequence[Path], distribution: Distribution, parts: int | None = None
 ) -> None:
@@ -32,8 +25,8 @@ def save_graph(
     for path in outputs:
         is_store = path.suffix.lower() == ".h5"
         with stage(graph.comm, "setup"):
-            saved = graph if path is outputs[-1] else _duplicate(graph)
-            saved = ordered(saved, distribution, for_storing=is_store)
+            saved = graph if path is outputs[-1] else graph.duplicate()
+            saved = for_storing(saved, distribution, is_store)
         with stage(graph.comm, "write"):
             if is_store:
                 write_graph(saved, path, distribution)

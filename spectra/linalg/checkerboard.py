@@ -6,7 +6,6 @@ so a rank of an R x C grid has R + C - 2 partners at most. Entries whose i and j
 stay with it.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,20 +17,9 @@ from spectra.linalg.sweeps import multiply
 from spectra.linalg.transposed import add_transposed
 from spectra.parallel.columns import offsets_of
 from spectra.parallel.exchange import Route, in_step
+from spectra.parallel.grid import holders
 from spectra.parallel.halo import Halo, Traffic, localize, traffic
 from spectra.parallel.ownership import Ownership
-
-
-def grid_shape(ranks: int) -> tuple[int, int]:
-    """The squarest grid, with no more columns than rows. A prime count gives one column."""
-    columns = max(each for each in range(1, math.isqrt(ranks) + 1) if ranks % each == 0)
-    return ranks // columns, columns
-
-
-def holders(row_ranks: Array, column_ranks: Array, ranks: int) -> Array:
-    """Which of `ranks` holds each entry, given the owners of its row and of its column."""
-    columns = grid_shape(ranks)[1]
-    return row_ranks - row_ranks % columns + column_ranks % columns
 
 
 class Tile(NamedTuple):
@@ -54,7 +42,7 @@ def tile_of(
     comm = owners.comm
     own_lengths = np.zeros(owners.count, np.int64)
     borrowed, lengths = [np.empty(0, np.uint32)], [own_lengths]
-    carried = [sources] if weights is None else [sources, weights]
+    carried: list[Array] = [sources] if weights is None else [sources, weights]
     kept, taken = ([[column[:0]] for column in carried] for _ in range(2))
     for rows, links in in_step(comm, row_chunks(offsets), (slice(0, 0), slice(0, 0))):
         column_ranks = source_owners.rank_of(sources[links])

@@ -124,7 +124,10 @@ class MixedSweeps:
         period = min(max(1 + self._watch.steps // 8, 1 + self._was_slow), _LONGEST_CYCLE)
         sweeps = int(min(period, self._watch.budget - self._watch.steps))
         for _ in range(sweeps):
-            sweep(*walk.rows, self._weights, self._constant, self._scale, y, change)
+            constant = self._constant
+            if walk.fold:  # like ghosts, the other tiles' sums date from before the sweep
+                constant = constant + self._scale * walk.fold.sums(self._weights, y)[: walk.count]
+            sweep(*walk.rows, self._weights, constant, self._scale, y, change)
             walk.halo.refresh(y)
         walk.passes += sweeps
         return sweeps

@@ -5,14 +5,17 @@ from petsc4py import PETSc
 
 from spectra.compiled import Array, Doubles, Indices, Out, kernel
 from spectra.errors import InputError
+from spectra.graph.build import translate
 from spectra.graph.graph import Graph
+from spectra.linalg import checkerboard
 from spectra.linalg.layout import move_rows, sort_windows
 from spectra.linalg.sweeps import additions_in_a_row, multiply
 from spectra.linalg.transposed import add_transposed
+from spectra.parallel import grid
 from spectra.parallel.agree import anywhere, largest
 from spectra.parallel.columns import offsets_of
 from spectra.parallel.exchange import fetch
-from spectra.parallel.halo import Halo, localize
+from spectra.parallel.halo import Halo, Traffic, localize, traffic
 from spectra.parallel.ownership import Ownership
 
 
@@ -64,12 +67,20 @@ class Walk:
     in the order of `layout`. P^T = M / divisors, column by column: without weights M is the bare
     pattern and the divisors are out-degrees; with them, M holds probabilities and they are 1.
 
+    On a checkerboard, `rows` lack the links that other ranks of the grid row hold, and `fold`
+    brings their sums. Links between a rank's own nodes are always in `rows`.
+
     It consumes the graph, and must be destroyed.
     """
 
     def __init__(self, graph: Graph) -> None:
         self.comm = comm = graph.comm
         offsets, ids, weights = graph.take_links()
+        borrowed, grid_columns = None, 1
+        if graph.checkerboard and (grid_columns := grid.grid_shape(comm.size)[1]) > 1:
+            offsets, ids, weights, borrowed = checkerboard.tile_of(
+                graph.owners, offsets, ids, weights, graph.owners
+            )
         ghosts = localize(graph.owners, ids)
         if weights is not None:
             _to_probabilities(graph.owners, ghosts, ids, weights)
@@ -85,6 +96,13 @@ class Walk:
         self.weights = weights
         self.loops = np.zeros(count, np.float32)  # M's diagonal, which only preconditioners need
         starts, stops = move_rows(offsets, order, slots, ids, self.weights, self.loops)
+        longest = int((stops - starts).max(initial=0))
+        self.fold = None
+        if borrowed is not None:
+            translate(ids[offsets[len(order)] :], slots)
+            borrowed = fetch(graph.owners, self.slots + np.uint32(graph.owners.start), borrowed)
+            self.fold = checkerboard.Fold(graph.owners, borrowed, offsets[len(order) :], ids)
+            longest = max(longest, self.fold.longest)
         del offsets, order
 
         self.rows = starts[:count], stops[:count], ids
@@ -92,8 +110,8 @@ class Walk:
         self.divisors = np.ones(count, np.uint32)
         if weights is None:
             self.divisors[:] = self.split(graph.out_degrees)[0]
-        longest = int(largest(comm, int((stops - starts).max(initial=0))))
-        self.roundings = additions_in_a_row(longest) + (0 if weights is None else comm.size + 3)
+        self.roundings = additions_in_a_row(int(largest(comm, longest))) + grid_columns - 1
+        self.roundings += 0 if weights is None else comm.size + 3
         self.passes = 0  # over the links, by anyone
         self._per_link, self._product = np.zeros(self.halo.size), np.zeros(count)
 
@@ -112,6 +130,8 @@ class Walk:
         if anywhere(self.comm, _spread(x, self.divisors, self._per_link)):
             self.halo.refresh(self._per_link)
             multiply(*self.rows, self.weights, self._per_link, self._product)
+            if self.fold:
+                self._product += self.fold.sums(self.weights, self._per_link)[: self.count]
             self.passes += 1
         return self._product
 
@@ -120,17 +140,24 @@ class Walk:
         result = np.empty(len(self.slots))
         result[: self.count] = self.product(x)
         multiply(*self._dangling_rows, self.weights, self._per_link, result[self.count :])
+        if self.fold:
+            result[self.count :] += self.fold.sums(self.weights, self._per_link)[self.count :]
         return result
 
     def transposed_product(self, x: Doubles) -> Doubles:
         """P x among the linking nodes."""
         sums = np.zeros(self.halo.size)
         add_transposed(*self.rows, self.weights, x, sums)
+        if self.fold:
+            self.fold.add_transposed(self.weights, np.pad(x, (0, len(self.slots) - len(x))), sums)
         self.passes += 1
         return self.halo.collect(sums) / self.divisors
 
     def assembled(self, damping: float) -> PETSc.Mat:
-        """I - damping P^T as an AIJ matrix, which takes 12 bytes a link and more while built."""
+        """I - damping P^T as an AIJ matrix, which takes 12 bytes a link and more while built.
+
+        It has only the links in `rows`, which is enough for a preconditioner.
+        """
         from scipy import sparse  # slow to import, and only these preconditioners need it
 
         starts, stops, ids = self.rows
@@ -148,5 +175,11 @@ class Walk:
         csr = system.indptr.astype(PETSc.IntType), system.indices.astype(PETSc.IntType), system.data
         return PETSc.Mat().createAIJ((shape, shape), csr=csr, comm=self.comm)
 
+    def traffic(self) -> Traffic:
+        """What a product sends."""
+        return traffic(self.halo, self.fold.halo if self.fold else None)
+
     def destroy(self) -> None:
         self.halo.destroy()
+        if self.fold:
+            self.fold.destroy()

@@ -7,27 +7,35 @@ from typing import Literal
 from spectra.errors import InputError
 from spectra.options.base import Options, option, require
 
+Partition = Literal["rows", "nnz", "weighted", "random", "2d", "graph", "hypergraph"]
+Order = Literal["auto", "file", "degree", "domain", "rcm", "spectral", "random"]
+UNWEIGHTED = ("rows", "nnz", "random")  # the strategies that take no --balance
+
 
 @dataclass(frozen=True)
 class Distribution(Options):
     title = "Distribution"
 
-    partition: Literal["rows", "nnz", "weighted", "random"] | None = option(
-        None, "What the ranks get equal shares of; weighted by default."
+    partition: Partition | None = option(
+        None, "How nodes and links are shared among the ranks; weighted by default."
     )
     balance: str | None = option(
-        None, "Weighted partition: the cost of a node against a link; 5:1 by default.", "ROWS:NNZ"
+        None, "The cost of a node against that of a link; 5:1 by default.", "ROWS:NNZ"
     )
-    order: Literal["auto", "file", "degree"] = option(
+    order: Order = option(
         "auto", "Node order; auto keeps the file's, but stores scattered graphs by degree."
     )
 
     def __post_init__(self) -> None:
         require(
-            self.balance is None or self.partition in (None, "weighted"),
-            f"--balance belongs to --partition weighted, not {self.partition}; drop one of them",
+            self.balance is None or self.partition not in UNWEIGHTED,
+            f"--partition {self.partition} takes no --balance; drop it, or use weighted",
         )
         self.costs()
+
+    @property
+    def uses_partitioner(self) -> bool:
+        return self.partition in ("graph", "hypergraph")
 
     def costs(self) -> tuple[float, float]:
         """What a node and a link each add to the load of a rank."""
@@ -41,4 +49,5 @@ class Distribution(Options):
         except ValueError:
             raise InputError(advice) from None
         require(min(node, link) >= 0 and 0 < node + link < math.inf, advice)
-        return node / (node + link), link / (node + link)
+        _, exponent = math.frexp(node + link)  # scaling by a power of 2 keeps sums of costs exact
+        return math.ldexp(node, -exponent), math.ldexp(link, -exponent)

@@ -3,19 +3,15 @@ import pytest
 from hypothesis import strategies as st
 from scipy import sparse
 
-from spectra.graph import edges
-from spectra.linalg import checkerboard
-from spectra.linalg.checkerboard import Checkerboard, grid_shape
+from spectra.graph.build import build_graph
+from spectra.linalg.checkerboard import Checkerboard
+from spectra.options import Ranking
+from spectra.parallel.grid import grid_shape
 from spectra.parallel.ownership import Ownership
-from tests.gathering import gather
+from spectra.ranking.pagerank import solve_pagerank
+from tests.gathering import edges_from, gather
 from tests.properties import for_all
-
-
-@pytest.fixture
-def wide_grid(monkeypatch):
-    """Two or three ranks make one grid column, which folds nothing. Lay the grid on its side."""
-    monkeypatch.setattr(checkerboard, "grid_shape", lambda ranks: grid_shape(ranks)[::-1])
-    monkeypatch.setattr(edges, "BLOCK_LINKS", 50)
+from tests.ranking.exact import dense_pagerank
 
 
 def uneven(comm, total, random):
@@ -49,3 +45,25 @@ def test_products_match_scipy(comm, request, is_wide, seed, weighted):
     assert gather(comm, transposed) == pytest.approx(y @ dense)
     assert sent.max_messages <= sum(grid_shape(comm.size)) - 2
     assert np.array_equal(links[1], mine.indices)
+
+
+METHODS = [(solver, None) for solver in ("auto", "power", "jacobi", "gauss-seidel", "bicgstab")]
+METHODS += [("bicg", "none"), ("bicg", "gauss-seidel"), ("gmres", "bjacobi"), ("gmres", "asm")]
+
+
+@pytest.mark.parametrize(("solver", "preconditioner"), METHODS)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_pagerank_is_as_right_and_as_quick(
+    comm, wide_grid, links, solver, preconditioner, weighted
+):
+    count = links.max() + 1
+    links = [(*link, 1 + k % 7)[: 2 + weighted] for k, link in enumerate(links.tolist())]
+    exact, steps = dense_pagerank(count, links), []
+    for checkerboard in (False, True):
+        graph, _ = build_graph(edges_from(comm, count, links))
+        graph.checkerboard = checkerboard
+        options = Ranking(solver=solver, preconditioner=preconditioner)
+        scores, report = solve_pagerank(graph, options)
+        assert np.abs(gather(comm, scores) - exact).sum() <= report.error_bound <= 1e-8
+        steps.append(report.iterations)
+    assert preconditioner == "asm" or steps[1] <= steps[0] + 4  # its overlap misses lent links

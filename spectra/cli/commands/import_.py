@@ -12,10 +12,12 @@ def import_(run: "Run", inputs: Inputs, reading: Reading, distribution: Distribu
 
     Example: mpiexec -n 4 spectra import 'edges/part-*.gz' -o graph.h5
     """
+    from spectra.distribute.partition import require_library
     from spectra.jobs.loading import load_graph, summarize
     from spectra.jobs.saving import save_graph
 
     run.require_output("graph.h5")
+    require_library(distribution)
     for path in run.outputs:
         require(path.suffix.lower() == ".h5", f"-o {path}: a stored graph's name ends in .h5")
     graph = load_graph(run.comm, run.begin(inputs), reading, Distribution())

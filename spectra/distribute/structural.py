@@ -1,0 +1,62 @@
+"""Orders that follow the links, taken both ways and without weights, component by component."""
+
+from typing import Literal
+
+import numpy as np
+
+from spectra.compiled import Doubles, Indices
+from spectra.distribute.cuthill_mckee import cuthill_mckee_visits
+from spectra.graph.adjacency import Adjacency
+from spectra.graph.components import Components, component_labels
+from spectra.graph.generators.chance import Chance
+from spectra.graph.graph import Graph
+from spectra.graph.rearrange import symmetric_pattern
+from spectra.graph.spreading import adjacency_of
+from spectra.options import Distribution
+from spectra.parallel.exchange import shift
+from spectra.parallel.sort import Sorting
+from spectra.parallel.stages import note, progress
+
+_MOST_COMPONENTS = 64  # that get a Fiedler vector; the nodes of smaller ones keep their order
+_TOLERANCE = 1e-5
+
+
+def _largest_components(graph: Adjacency, labels: Indices) -> list[int]:
+    components = Components.of(graph.owners, labels)
+    sizes = components.by_node(components.sums(np.ones(graph.count, np.int64)))
+    leaders = np.flatnonzero((labels == graph.owners.ids()) & (sizes > 2))
+    leaders = leaders[np.argsort(-sizes[leaders], kind="stable")[:_MOST_COMPONENTS]]
+    offers = graph.comm.allgather([(-sizes[each], labels[each]) for each in leaders])
+    return [label for _, label in sorted(each for offer in offers for each in offer)][
+        :_MOST_COMPONENTS
+    ]
+
+
+def _fiedler_values(graph: Adjacency, labels: Indices) -> Doubles:
+    from spectra.linalg.laplacian import Laplacian  # SLEPc is slow to import
+
+    values = np.zeros(graph.count)
+    for label in _largest_components(graph, labels):
+        progress("finding a Fiedler vector")
+        part = graph.induced(labels == label)
+        identities = Chance(0).words("start", part.tags["node"].astype(np.int64))
+        pairs = Laplacian(part).fiedler(identities, 1, _TOLERANCE)
+        if not pairs.converged:
+            note("the spectral order rests on a Fiedler vector that had not fully converged")
+        values[labels == label] = pairs.vectors[0]
+        part.destroy()
+    return values
+
+
+def by_structure(graph: Graph, order: Literal["rcm", "spectral"]) -> Indices:
+    """Collective. New ids that take no notice of a bipartite graph's sides."""
+    pattern, _ = adjacency_of(symmetric_pattern(graph), Distribution().costs())
+    labels = component_labels(pattern)
+    key = (
+        -cuthill_mckee_visits(pattern, labels)
+        if order == "rcm"
+        else _fiedler_values(pattern, labels)
+    )
+    places = Sorting(graph.comm, [labels, key, pattern.owners.ids()]).positions()
+    pattern.destroy()
+    return shift(places, pattern.owners, graph.owners)

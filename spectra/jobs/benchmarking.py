@@ -1,0 +1,163 @@
+"""The jobs behind `bench`: the talk's experiments. Each is a series of PageRank runs."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from petsc4py import PETSc
+
+from spectra.distribute.partition import distributed
+from spectra.errors import NotConvergedError, SpectraError
+from spectra.formats.tables import Table
+from spectra.graph.graph import Graph
+from spectra.jobs.loading import load_graph, summarize
+from spectra.jobs.partitioning import load_for_strategies, table_of
+from spectra.options import Distribution, Ranking, Reading, require
+from spectra.options.benchmarking import Benchmarking
+from spectra.parallel.agree import Comm, agreeing
+from spectra.parallel.stages import counted, note, stage, timeline
+from spectra.ranking.pagerank import solve_pagerank
+
+_REPORTED = ("method", "iterations", "matvecs", "error_bound", "words", "max_messages")
+_HISTORY = {"iteration": "history_iterations", "seconds": "history_seconds", "error": "history"}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One run: what sets it apart, what came of it, and the solver's own report."""
+
+    settings: dict[str, Any]
+    outcome: dict[str, Any]
+    report: dict[str, Any]
+
+
+@contextmanager
+def _without_notes() -> Iterator[None]:
+    logger = logging.getLogger("spectra")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled
+
+
+def _timed(graph: Graph, options: Ranking) -> tuple[dict[str, Any], dict[str, Any]]:
+    twin, earlier = graph.duplicate(), timeline.seconds["setup"]
+    graph.comm.Barrier()
+    began = time.perf_counter()
+    try:
+        report = asdict(solve_pagerank(twin, options)[1])
+    except NotConvergedError as error:
+        if not (report := error.figures):
+            raise
+    seconds, setup = time.perf_counter() - began, timeline.seconds["setup"] - earlier
+    return report, {
+        "status": "converged" if report["converged"] else "gave up",
+        **{name: report[name] for name in _REPORTED},
+        "setup_seconds": setup,
+        "solve_seconds": seconds - setup,
+        "seconds_per_iteration": (seconds - setup) / max(1, report["iterations"]),
+    }
+
+
+def _wait_idly(comm: Comm) -> None:
+    """A barrier that leaves the core to the ranks that are being timed."""
+    request = comm.Ibarrier()
+    while not request.Test():
+        time.sleep(0.02)
+
+
+@dataclass
+class Bench:
+    """Runs one experiment, and then gives its results. Collective throughout."""
+
+    comm: Comm
+    paths: Sequence[Path]
+    reading: Reading
+    distribution: Distribution
+    options: Benchmarking
+    _trials: list[Trial] = field(default_factory=list)
+    _size: dict[str, float] = field(default_factory=dict)
+
+    def _try(self, graph: Graph, ranking: Ranking, **settings: Any) -> Trial:
+        attempts = [_timed(graph, ranking) for _ in range(self.options.repeats)]
+        report, outcome = min(attempts, key=lambda attempt: attempt[1]["solve_seconds"])
+        trial = Trial(settings | {"damping": ranking.damping}, outcome, report)
+        self._trials.append(trial)
+        with_what = ", ".join(f"{name} {value}" for name, value in trial.settings.items())
+        note(f"{with_what}: {outcome['status']} in {outcome['solve_seconds']:.3f} s")
+        return trial
+
+    def solvers(self) -> None:
+        graph = load_graph(self.comm, self.paths, self.reading, self.distribution)
+        self._size = summarize(graph)
+        for each in self.options.solver_runs():
+            self._try(graph, each, solver=each.solver, preconditioner=each.preconditioner or "none")
+
+    def partitions(self) -> None:
+        source, strategies = load_for_strategies(
+            self.comm, self.paths, self.reading, self.distribution
+        )
+        self._size = summarize(source, with_balance=False)
+        for name, distribution in strategies.items():
+            graph, earlier = source.duplicate(), timeline.seconds["setup"]
+            with stage(self.comm, "setup"):
+                graph = distributed(graph, distribution)
+            layout = {"partition_seconds": timeline.seconds["setup"] - earlier}
+            with _without_notes():
+                layout |= {k: v for k, v in summarize(graph).items() if k not in self._size}
+            for ranking in self.options.usual_runs():
+                self._try(graph, ranking, strategy=name).outcome.update(layout)
+
+    def _on_some_ranks(self, count: int) -> None:
+        is_working, failure = self.comm.rank < count, None
+        group: Comm = self.comm.Split(is_working)  # type: ignore[assignment]
+        try:
+            if is_working:
+                with _without_notes():
+                    graph = load_graph(group, self.paths, self.reading, self.distribution)
+                    self._size = summarize(graph, with_balance=False)
+                for ranking in self.options.usual_runs():
+                    self._try(graph, ranking, ranks=count)
+        except SpectraError as error:
+            failure = error
+        _wait_idly(self.comm)
+        PETSc.garbage_cleanup(group)
+        group.Free()
+        with agreeing(self.comm):
+            if failure:
+                raise failure
+
+    def scaling(self) -> None:
+        """On the first 1, 2, 4, ... ranks, and on all. Speed-up is against the fewest."""
+        size, fewest = self.comm.size, self.options.min_ranks
+        require(fewest <= size, f"--min-ranks {fewest}: this job has {counted(size, 'rank')}")
+        for count in sorted({min(size, fewest << step) for step in range(size.bit_length() + 1)}):
+            self._on_some_ranks(count)
+        self._trials = self.comm.bcast(self._trials)
+        firsts: dict[float, float] = {}
+        for trial in self._trials:
+            seconds = trial.outcome["setup_seconds"] + trial.outcome["solve_seconds"]
+            speedup = firsts.setdefault(trial.settings["damping"], seconds) / seconds
+            efficiency = speedup * fewest / trial.settings["ranks"]
+            trial.outcome.update(speedup=speedup, efficiency=efficiency)
+
+    def table(self) -> Table:
+        return table_of(self.comm, [each.settings | each.outcome for each in self._trials])
+
+    def history(self) -> Table:
+        """The estimated error after each step. A run's last row has its proven bound."""
+        rows = [
+            trial.settings | dict(zip(_HISTORY, step, strict=True))
+            for trial in self._trials
+            for step in zip(*(trial.report[name] for name in _HISTORY.values()), strict=True)
+        ]
+        return table_of(self.comm, rows)
+
+    def figures(self) -> dict[str, Any]:
+        runs = [each.report | each.settings | each.outcome for each in self._trials]
+        return self._size | {"tol": self.options.tol, "runs": runs}

@@ -1,0 +1,84 @@
+"""The job behind `partition`: what each distribution would cost on some number of ranks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from spectra.distribute.costs import Costs, predicted_costs
+from spectra.distribute.partition import after_storing, missing_library, partitioned
+from spectra.formats.hdf5 import is_hdf5
+from spectra.formats.sizes import GraphSize
+from spectra.formats.store import stored_distribution
+from spectra.formats.tables import Table
+from spectra.graph.graph import Graph
+from spectra.jobs.loading import load_graph
+from spectra.jobs.memory import RANK, demand
+from spectra.jobs.results import Result
+from spectra.options import Distribution, Reading
+from spectra.options.distribution import UNWEIGHTED, Partition
+from spectra.parallel.agree import Comm, on_root, total
+from spectra.parallel.columns import as_text, is_text, text_parts
+from spectra.parallel.stages import note, stage
+
+_GHOST_BYTES = 56  # its ids, its place in PETSc's star forest, and its copies in the vectors
+
+
+def table_of(comm: Comm, rows: Sequence[Mapping[str, Any]]) -> Table:
+    """A small table that every rank knows, as rank 0's share."""
+    columns = {name: [row[name] for row in rows] for name in rows[0]}
+    return {
+        name: (as_text(cells) if isinstance(cells[0], str) else np.array(cells))[
+            : 0 if comm.rank else None
+        ]
+        for name, cells in columns.items()
+    }
+
+
+def load_for_strategies(
+    comm: Comm, paths: Sequence[Path], reading: Reading, asked: Distribution
+) -> tuple[Graph, dict[str, Distribution]]:
+    """Collective. The graph in the order asked for, and what is left to do for each strategy."""
+    graph = load_graph(comm, paths, reading, Distribution("weighted", order=asked.order))
+    is_stored = on_root(comm, lambda: is_hdf5(paths[0]))
+    stored = stored_distribution(comm, paths[0]) if is_stored else Distribution()
+    strategies = {}
+    for name in [asked.partition] if asked.partition else get_args(Partition):
+        balance = None if name in UNWEIGHTED else asked.balance
+        left = after_storing(Distribution(name, balance, asked.order), stored)
+        if not asked.partition and (reason := missing_library(left.partition)):
+            note(f"left out {name}: {reason}")
+        else:
+            strategies[str(name)] = replace(left, order="auto")
+    return graph, strategies
+
+
+def _memory(graph: Graph, costs: Costs) -> int:
+    names = graph.nodes.names
+    name_bytes = total(graph.comm, len(text_parts(names)[1]) if is_text(names) else 0)
+    job = "pagerank" if graph.nodes.row_count is None else "cocluster"
+    listings = 1 if graph.nodes.row_count is None else 2  # each end of a link lists it
+
+    def of_part(nodes: int, links: int, ghosts: int) -> float:
+        text = name_bytes * nodes // max(1, graph.owners.total)
+        size = GraphSize(nodes, links // listings, graph.weights is not None, text)
+        return RANK.usual + demand(job, size).usual + _GHOST_BYTES * ghosts
+
+    return int(
+        max(map(of_part, *(each.tolist() for each in (costs.nodes, costs.links, costs.ghosts))))
+    )
+
+
+def compare_partitions(graph: Graph, strategies: Mapping[str, Distribution], parts: int) -> Result:
+    """Collective. Each strategy renumbers and cuts the graph just as a real run would."""
+    rows = []
+    with stage(graph.comm, "solve"):
+        for name, distribution in strategies.items():
+            arranged, bounds = partitioned(graph.duplicate(), distribution, parts)
+            costs = predicted_costs(arranged, bounds, distribution)
+            memory = _memory(arranged, costs)
+            rows.append({"strategy": name, **costs.figures(), "memory_per_rank_bytes": memory})
+            del arranged
+    return Result(table_of(graph.comm, rows), {"parts": parts, "strategies": rows})

@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+
+from spectra.graph import edges
+from spectra.graph.generators.web import generate_web
+from spectra.parallel import grid
+from tests.gathering import links_of
+
+
+@pytest.fixture
+def wide_grid(monkeypatch):
+    """Two or three ranks make one grid column, which folds nothing. Lay the grid on its side."""
+    upright = grid.grid_shape
+    monkeypatch.setattr(grid, "grid_shape", lambda ranks: upright(ranks)[::-1])
+    monkeypatch.setattr(edges, "BLOCK_LINKS", 200)
+
+
+@pytest.fixture(scope="session")
+def links(comm):
+    """A crawl with shuffled ids, which count from 0 without gaps."""
+    crawl = np.array(sorted(links_of(generate_web(comm, 400, 2500, 1))), int)
+    present, ids = np.unique(crawl, return_inverse=True)
+    return np.random.default_rng(0).permutation(len(present))[ids]
+
+
+@pytest.fixture
+def crawl(write, links):
+    return write("crawl.tsv", "".join(f"{source}\t{target}\n" for source, target in links))
