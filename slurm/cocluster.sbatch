@@ -16,7 +16,7 @@
 
 # For Open MPI, set SLURM_MPI_TYPE=pmix. If a rank dies, --wait ends the others; unlike
 # --kill-on-bad-exit, it lets ranks that stop together keep their exit code.
-srun --mpi="${SLURM_MPI_TYPE:-pmi2}" --kill-on-bad-exit=0 --wait=20 \
+srun --mpi="${SLURM_MPI_TYPE:-pmi2}" --kill-on-bad-exit=0 --wait=10 \
     spectra cocluster --checkpoint "checkpoint-$SLURM_JOB_ID.h5" "$@"
 status=$?
 if ((status == 75)); then  # stopped at a checkpoint; a requeued job keeps its id

@@ -14,7 +14,7 @@ _PASSED_ON = (
     *("mem", "mem_per_cpu", "partition", "account", "qos"),
 )
 _WARNING_SECONDS = 180  # between the signal to save a checkpoint and the time limit
-_STRAGGLER_SECONDS = 20
+_STRAGGLER_SECONDS = 10
 
 _REQUEUE = f"""\
 status=$?

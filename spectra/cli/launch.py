@@ -43,6 +43,11 @@ def launched_tasks() -> int:
     return _from_launcher("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 
 
+def has_terminal() -> bool:
+    """Open MPI gives each rank a terminal of its own, wherever the output really goes."""
+    return sys.stdout.isatty() and not _from_launcher("OMPI_COMM_WORLD_SIZE")
+
+
 class WithoutPandas:
     """Arrow imports pandas if it can, only to test types against it. That takes 0.3 s."""
 
@@ -154,6 +159,7 @@ def finish(code: int) -> NoReturn:
         if petsc := sys.modules.get("petsc4py.PETSc"):
             petsc._finalize()  # this prints -log_view
         sys.modules["mpi4py.MPI"].Finalize()
+    sys.stdout.close()  # or numba's colour library adds an escape code to what seems a terminal
     gc.freeze()  # collecting numba's objects one last time takes longer than a small job
     sys.exit(code)  # not os._exit: MPICH signs off from its launcher in an exit handler
 

@@ -14,6 +14,7 @@ from petsc4py import PETSc
 
 from spectra import __version__
 from spectra.cli.invocation import Invocation
+from spectra.cli.launch import has_terminal
 from spectra.cli.progress import Display
 from spectra.errors import InputError, NotConvergedError
 from spectra.formats.hdf5 import StoredColumns
@@ -114,7 +115,7 @@ class Run:
         self, table: Table, outputs: Sequence[Path] | None = None, annex: Table | None = None
     ) -> None:
         """To each output; with none at all, to the pipe or as a short view to the terminal."""
-        if not self.outputs and self.comm.size == 1 and sys.stdout.isatty():
+        if not self.outputs and self.comm.size == 1 and has_terminal():
             from spectra.cli.view import show_table  # Rich is slow to import
 
             self._clear_status()

@@ -40,5 +40,5 @@ if int(os.environ.get("PMI_RANK") or os.environ["OMPI_COMM_WORLD_RANK"]) == vict
         return comm
 
     launch.start_ranks = start_counting
-    atexit.register(lambda: print(calls))
+    atexit.register(lambda: os.write(1, b"%d" % calls))
 main()
