@@ -49,8 +49,8 @@ def export_paths(path: Path, parts: int | None = None) -> list[Path]:
         return []
     if suffix == ".h5":
         return files
-    flags = ["labels", "row-labels", "column-labels"] if suffix in (".mtx", *_METIS) else ["nodes"]
-    return files + [companion(path, flag) for flag in flags]
+    kind = "labels" if suffix in (".mtx", *_METIS) else "nodes"
+    return files + [companion(path, side + kind) for side in ("", "row-", "column-")]
 
 
 def _check_no_later_part(path: Path, parts: int) -> None:

@@ -10,6 +10,8 @@ from spectra.errors import InputError
 from spectra.formats.text.files import STANDARD_INPUT
 from spectra.parallel.agree import Comm, on_root
 
+CRAWL_FOLDERS = ("edges", "vertices")  # as Common Crawl publishes its graphs
+
 
 def _natural(path: Path) -> tuple[list[int | str], Path]:
     """A key that puts part-2 before part-10."""
@@ -25,6 +27,8 @@ def _is_part(path: Path) -> bool:
 def _files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
+    if all((path / name).is_dir() for name in CRAWL_FOLDERS):
+        return [file for name in CRAWL_FOLDERS for file in _files_in(path / name)]
     entries = sorted(filter(_is_part, path.iterdir()), key=_natural)
     if folders := [each.name for each in entries if each.is_dir()]:
         raise InputError(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow.compute as pc
 
 from spectra.compiled import Flags
 from spectra.errors import InputError
@@ -13,7 +14,7 @@ from spectra.graph.mentions import Mentions, Spool
 from spectra.graph.name_table import integers_in
 from spectra.graph.numbering import integer_span, look_up, number, two_sides
 from spectra.parallel.agree import Comm, anywhere
-from spectra.parallel.columns import Column, is_text
+from spectra.parallel.columns import Column, as_text, concatenate, is_text, take
 
 _UNDECLARED = 2**32 - 1
 
@@ -21,26 +22,74 @@ _UNDECLARED = 2**32 - 1
 class Links:
     """One rank's links, in file order. A bipartite graph has two name spaces and others one."""
 
-    def __init__(self, ledger: Ledger, two_sided: bool, weighted: bool) -> None:
-        self.ledger = ledger
+    def __init__(
+        self, ledger: Ledger, two_sided: bool, weighted: bool, symmetric: bool = False
+    ) -> None:
+        """`symmetric`: the format says that each link also stands for its reverse."""
+        self.ledger, self.two_sided, self.symmetric = ledger, two_sided, symmetric
         self.sides = [Mentions(1), Mentions(1)] if two_sided else [Mentions(2)]
         self.weights = Spool(np.float64) if weighted else None
-        self.count = 0
-        self.symmetric = False
         self.spans: Sequence[range] = ()  # each side's ids, if the format declares them
         self.has_undeclared = False
+        self._rows = 0
+        self._lone = [np.empty(0, np.int64)]
+
+    def extend(self, *columns: Column) -> None:
+        """Append sources, targets and any weights that no later fault can be laid to."""
+        self._rows += len(columns[0])
+        if self.two_sided:
+            for side, names in zip(self.sides, columns, strict=False):
+                side.add(names)
+        else:
+            self.sides[0].add(*columns[:2])
+        if self.weights is not None:
+            self.weights.extend(columns[2])
 
     def add(self, batch: Batch) -> None:
         """Append rows whose columns start with the sources, the targets and any weights."""
+        if self.symmetric and self.two_sided:
+            batch = _mirrored(batch)
         self.ledger.keep(batch)
-        self.count += len(batch)
-        if len(self.sides) == 1:
-            self.sides[0].add(*batch.columns[:2])
-        else:
-            for side, names in zip(self.sides, batch.columns, strict=False):
-                side.add(names)
+        self.extend(*batch.columns)
+
+    def add_with_lone_nodes(self, batch: Batch, lone: Flags) -> None:
+        """Append unweighted rows. The `lone` ones name a node twice, and are no links."""
+        self._lone.append(np.flatnonzero(lone) + self._rows)
+        if not self.two_sided:
+            return self.add(batch)
+        self.ledger.keep(batch)
+        self._rows += len(batch)
+        self.sides[0].add(batch.columns[0])
+        return self.sides[1].add(batch.select(~lone).columns[1])
+
+    def row_of(self, side: Mentions, position: int) -> int:
+        """How many rows were added before the one that a side has at this position."""
+        lone = np.concatenate(self._lone[: 1 if side is self.sides[0] else None])
+        return position + int(np.searchsorted(lone - np.arange(len(lone)), position, "right"))
+
+    def take_blocks(self) -> list[EdgeBlock]:
+        """The links, once their names have become ids. Only the caller then holds them."""
+        if len(lone := np.concatenate(self._lone)):
+            for spool in self.sides[0].columns:
+                spool.drop(lone)
+        columns = [spool.blocks for side in self.sides for spool in side.columns]
         if self.weights is not None:
-            self.weights.extend(batch.columns[2])
+            columns.append(self.weights.blocks)
+        blocks = [EdgeBlock(*block) for block in zip(*columns, strict=True)]
+        for column in columns:
+            column.clear()
+        return blocks
+
+
+def _mirrored(batch: Batch) -> Batch:
+    """Each link and then its reverse: the builder mirrors links, but not between two sides."""
+    ends = batch.columns[:2]
+    both = concatenate(list(map(as_text, ends)) if any(map(is_text, ends)) else ends)
+    is_loop = np.asarray(pc.equal(both[: len(batch)], both[len(batch) :]))
+    rows, is_reverse = np.nonzero(np.column_stack([np.ones_like(is_loop), ~is_loop]))
+    ends = [take(both, rows + len(batch) * turned) for turned in (is_reverse, 1 - is_reverse)]
+    rest = [take(column, rows) for column in batch.columns[2:]]
+    return Batch(batch.file, batch.lines[rows], ends + rest, shares_lines=True)
 
 
 def _base(comm: Comm, side: Mentions, labels: NodeList) -> int:
@@ -87,7 +136,8 @@ def _report_undeclared(links: Links, side: Mentions, names: Column, known: Flags
         if not (fine := known[codes]).all():
             first = int(fine.argmin())
             reason = f"{shown(cell(names, codes[first]))} is not declared in {by}; add it there"
-            links.ledger.count_bad(0, links.ledger.fault_at(passed + first // len(blocks), reason))
+            row = links.row_of(side, passed + first // len(blocks))
+            links.ledger.count_bad(0, links.ledger.fault_at(row, reason))
             return
         passed += len(blocks[0])
 
@@ -112,12 +162,7 @@ def _number_side(comm: Comm, links: Links, k: int, listed: NodeList | None) -> N
 def numbered(comm: Comm, links: Links, lists: Sequence[NodeList | None]) -> Edges:
     """Collective. Consumes `links`. `lists` has the user's list of each side's nodes, if any."""
     sides = [_number_side(comm, links, k, listed) for k, listed in enumerate(lists)]
-    columns = [spool.blocks for side in links.sides for spool in side.columns]
-    if links.weights is not None:
-        columns.append(links.weights.blocks)
-    blocks = [EdgeBlock(*block) for block in zip(*columns, strict=True)]
-    for column in columns:
-        column.clear()
+    blocks = links.take_blocks()
     for k, block in enumerate(blocks if links.has_undeclared else ()):
         blocks[k] = block.select(np.maximum(block.sources, block.targets) != _UNDECLARED)
         links.ledger.skipped += len(block.sources) - len(blocks[k].sources)
@@ -126,4 +171,4 @@ def numbered(comm: Comm, links: Links, lists: Sequence[NodeList | None]) -> Edge
     if nodes.row_count:
         for block in blocks:
             np.add(block.targets, np.uint32(nodes.row_count), out=block.targets)
-    return Edges(nodes, blocks, links.weights is not None, links.symmetric)
+    return Edges(nodes, blocks, links.weights is not None, links.symmetric and not links.two_sided)

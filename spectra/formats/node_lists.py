@@ -169,9 +169,9 @@ def _span_of(keys: Nodes) -> range | None:
     return range(extremes[0], extremes[-1] + 1)
 
 
-def read_nodes(comm: Comm, path: Path, encoding: str | None) -> NodeList:
+def read_nodes(comm: Comm, paths: Sequence[Path], encoding: str | None) -> NodeList:
     """Collective. A key on each row, and perhaps a name; further columns are ignored."""
-    files = [TextFile(each, encoding) for each in expand_inputs(comm, [str(path)])]
+    files = [TextFile(each, encoding) for each in expand_inputs(comm, list(map(str, paths)))]
     table, at_space = on_root(comm, lambda: _node_table(files))
     name, labelled = (
         describe([file.name for file in files]),

@@ -1,14 +1,18 @@
-"""From the user's files to numbered edges: the way in to every reader of a graph."""
+"""From the user's files to numbered edges: the way in to every reader of a graph.
 
-from collections.abc import Callable, Sequence
+The format NAME is read by `readers.NAME.read(comm, files, reading)`, which returns `Links`. Only
+the reader that is needed gets imported: some load a library or compile a kernel.
+"""
+
+from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 
 from spectra.errors import InputError
+from spectra.formats.detection import format_of, links_and_nodes
 from spectra.formats.inputs import describe, expand_inputs
-from spectra.formats.links import Links, numbered
+from spectra.formats.links import numbered
 from spectra.formats.node_lists import NodeList, read_labels, read_nodes
-from spectra.formats.readers.edge_list import read_edge_list
-from spectra.formats.readers.matrix_market import has_banner, read_matrix_market
 from spectra.formats.text.files import TextFile
 from spectra.graph.edges import Edges
 from spectra.options import Reading
@@ -17,44 +21,37 @@ from spectra.parallel.stages import stage
 
 __all__ = ["expand_inputs", "read_edges"]
 
-_READERS: dict[str, Callable[[Comm, Sequence[TextFile], Reading], Links]] = {
-    "edges": read_edge_list,
-    "mtx": read_matrix_market,
-}
-_BY_SUFFIX = {".mtx": "mtx", ".mm": "mtx"}
-# As edge lists these would give a wrong graph, or a message that misleads.
-_WITHOUT_READER = (".smat", ".graph", ".metis", ".parquet", ".npz", ".xlsx")
+
+def _node_list(
+    comm: Comm, reading: Reading, nodes: Path | None, labels: Path | None, own: Sequence[Path]
+) -> NodeList | None:
+    """Collective. What the user declares of one side, or else the input's `own` files of nodes."""
+    if labels:
+        listed = read_labels(comm, labels, reading.encoding)
+        return listed if reading.first_id is None else listed.counted_from(reading.first_id)
+    paths = [nodes] if nodes else own
+    return read_nodes(comm, paths, reading.encoding) if paths else None
 
 
-def _format_of(file: TextFile) -> str:
-    if has_banner(file):
-        return "mtx"
-    if file.suffix in _WITHOUT_READER:
-        raise InputError(
-            f"{file.name}: spectra does not read {file.suffix} files; "
-            "save it as an edge list, or pass --format edges if it is one"
-        )
-    return _BY_SUFFIX.get(file.suffix, "edges")
-
-
-def _node_lists(comm: Comm, reading: Reading) -> list[NodeList | None]:
-    """Collective. What the user declares of each side."""
-    if reading.nodes:
-        return [read_nodes(comm, reading.nodes, reading.encoding)]
-    paths = [reading.row_labels, reading.column_labels] if reading.two_sided else [reading.labels]
-    lists = [read_labels(comm, path, reading.encoding) if path else None for path in paths]
-    if reading.first_id is None:
-        return lists
-    return [each and each.counted_from(reading.first_id) for each in lists]
+def _node_lists(comm: Comm, reading: Reading, own: Sequence[Path]) -> list[NodeList | None]:
+    """Collective."""
+    sides = [(reading.row_nodes, reading.row_labels), (reading.column_nodes, reading.column_labels)]
+    sides = sides if reading.two_sided else [(reading.nodes, reading.labels)]
+    return [_node_list(comm, reading, *side, own) for side in sides]
 
 
 def read_edges(comm: Comm, paths: Sequence[Path], reading: Reading) -> Edges:
-    """Collective. Follows every reading option but those that `build_graph` takes."""
-    files = [TextFile(path, reading.encoding) for path in paths]
+    """Collective. Follows every reading option but --core and those that `build_graph` takes."""
     with stage(comm, "read"):
-        lists = _node_lists(comm, reading)
-        kind = on_root(comm, lambda: reading.format or _format_of(files[0]))
-        links = _READERS[kind](comm, files, reading)
+        link_paths, node_paths = on_root(comm, lambda: links_and_nodes(paths))
+        files = [TextFile(path, reading.encoding) for path in link_paths]
+        kind = on_root(comm, lambda: reading.format or format_of(files))
+        if kind != "xlsx":
+            reading.refuse(f"{files[0].name} is no Excel workbook", "--sheet")
+        lists = _node_lists(comm, reading, node_paths)
+        links = import_module(f"spectra.formats.readers.{kind}").read(comm, files, reading)
+    if links.two_sided and not reading.two_sided:  # the format says so
+        lists = [None, None]
     with stage(comm, "setup"):
         edges = numbered(comm, links, lists)
     if edges.nodes.owners.total == 0:

@@ -20,6 +20,7 @@ from spectra.parallel.stages import progress
 Duplicates = Literal["once", "sum", "max"]
 NO_WEIGHTS = np.empty(0)  # what a kernel gets for an unweighted graph
 _HISTOGRAM_BITS = 14
+_FEW_FOREIGN = 1 / 8
 _T = TypeVar("_T")
 
 
@@ -47,22 +48,41 @@ def translate(ids: Out[Indices], table: Indices) -> None:
 
 
 @kernel
+def _find_foreign(targets: Indices, start: int, count: int, found: Out[Indices]) -> int:
+    """The positions of the targets that this rank does not own. Returns how many they are."""
+    size = np.uint64(0)
+    for k in range(len(targets)):
+        found[size] = k
+        size += np.uint64(np.uint64(targets[k] - start) >= np.uint64(count))
+    return int(size)
+
+
+@kernel
+def _count_rows(targets: Indices, start: int, lengths: Out[Longs]) -> None:
+    for target in targets:
+        row = np.uint64(target - start)
+        if row < np.uint64(len(lengths)):
+            lengths[row] += 1
+
+
+@kernel
 def _fill_rows(
     sources: Indices,
     targets: Indices,
     weights: Doubles,
     start: int,
-    cursors: Out[Longs],
+    cursors: Out[Indices],
     row_sources: Out[Indices],
     row_weights: Out[Doubles],
 ) -> None:
     for k in range(len(sources)):
         row = np.uint64(targets[k] - start)
-        slot = np.uint64(cursors[row])
-        cursors[row] += 1
-        row_sources[slot] = sources[k]
-        if len(weights):
-            row_weights[slot] = weights[k]
+        if row < np.uint64(len(cursors)):
+            slot = cursors[row]
+            cursors[row] = slot + 1
+            row_sources[slot] = sources[k]
+            if len(weights):
+                row_weights[slot] = weights[k]
 
 
 @kernel
@@ -145,13 +165,21 @@ def _cleaned(
 
 
 def _delivered(owners: Ownership, blocks: Iterable[EdgeBlock], weighted: bool) -> list[EdgeBlock]:
-    """Send links to the owners of their targets. They arrive in file order."""
+    """Send links to the owners of their targets. They arrive in file order.
+
+    A block whose links mostly stay is not copied, so it still has the others, to be passed over.
+    """
     comm = owners.comm
     if comm.size == 1:
         return list(blocks)
     by_sender: list[list[EdgeBlock]] = [[] for _ in range(comm.size)]
     moved = 0
     for block in in_step(comm, blocks, EdgeBlock.empty(weighted)):
+        foreign = np.empty(len(block.targets), np.uint32)
+        count = _find_foreign(block.targets, owners.start, owners.count, foreign)
+        if count < _FEW_FOREIGN * len(foreign):
+            by_sender[comm.rank].append(block)
+            block = block.select(foreign[:count])
         route = Route(comm, owners.rank_of(block.targets))
         weights = route.send(block.weights) if weighted else None
         arrived = EdgeBlock(route.send(block.sources), route.send(block.targets), weights)
@@ -190,11 +218,11 @@ def compressed_rows(
     arrived = _delivered(owners, blocks, weighted)
     lengths = np.zeros(owners.count, np.int64)
     for block in arrived:
-        count_ids(block.targets, owners.start, 0, lengths)
+        _count_rows(block.targets, owners.start, lengths)
     offsets = offsets_of(lengths)
     check_link_counts(owners, int(offsets[-1]))
-    cursors = lengths
-    cursors[:] = offsets[:-1]
+    del lengths
+    cursors = offsets[:-1].astype(np.uint32)
     sources, weights = np.empty(offsets[-1], np.uint32), np.empty(offsets[-1] * weighted)
     for block in drain(arrived):
         block_weights = NO_WEIGHTS if block.weights is None else block.weights

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import DTypeLike
 
-from spectra.compiled import Array, Indices, Out, kernel
+from spectra.compiled import Array, Indices, Longs, Out, kernel
 from spectra.graph import edges
 from spectra.graph.name_table import NameTable, narrowed
 from spectra.parallel.columns import Column, as_text, is_text
@@ -30,6 +30,16 @@ class Spool:
             room[:], values = values[: len(room)], values[len(room) :]
             self._filled += len(room)
             self.blocks[-1] = self._last[: self._filled]
+
+    def drop(self, positions: Longs) -> None:
+        """Close up over the items at these ascending positions. Blocks keep their common size."""
+        old, start = self.blocks[::-1], 0
+        self.blocks, self._filled = [], len(self._last)
+        while old:
+            block = old.pop()
+            low, high = np.searchsorted(positions, [start, start + len(block)])
+            self.extend(np.delete(block, positions[low:high] - start))
+            start += len(block)
 
 
 @kernel

@@ -36,7 +36,9 @@ _BIT_COUNTS = np.bitwise_count(np.arange(256, dtype=np.uint8))
 def _mark(codes: Indices, lowest: int, bitmap: Out[Bytes]) -> None:
     for code in codes:
         bit = code - lowest
-        bitmap[np.uint64(bit >> 3)] |= 1 << (bit & 7)
+        byte, mask = np.uint64(bit >> 3), 1 << (bit & 7)
+        if not bitmap[byte] & mask:  # writing each time would make neighbours wait for each other
+            bitmap[byte] |= mask
 
 
 @kernel

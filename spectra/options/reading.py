@@ -2,10 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from spectra.errors import InputError
 from spectra.options.base import Options, option, require
+
+Format = Literal[
+    "edges", "adjacency", "snap", "konect", "graphalytics", "mtx", "smat", "metis", "bvgraph",
+    "parquet", "xlsx", "npz", "petsc",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,8 @@ class Reading(Options):
     undirected: bool = option(False, "Every link counts both ways.")
     nodes: Path | None = option(None, "Declares the nodes; a second column renames them.", "FILE")
     labels: Path | None = option(None, "Line i declares and names node i.", "FILE")
+    row_nodes: Path | None = option(None, "Bipartite: declares the rows.", "FILE")
+    column_nodes: Path | None = option(None, "Bipartite: declares the columns.", "FILE")
     row_labels: Path | None = option(None, "Bipartite: line i names row i.", "FILE")
     column_labels: Path | None = option(None, "Bipartite: line i names column i.", "FILE")
     first_id: int | None = option(None, "The id that the first line of labels names.", "0|1")
@@ -30,7 +37,10 @@ class Reading(Options):
     )
     delimiter: str | None = option(None, "Field separator: a character, tab or space.", "CHAR")
     encoding: str | None = option(None, "Text encoding, if not UTF-8.", "NAME")
-    format: Literal["edges", "mtx"] | None = option(None, "Input format, if its name misleads.")
+    format: Format | None = option(
+        None, f"If the file's name misleads: {', '.join(get_args(Format))}.", "NAME"
+    )
+    sheet: str | None = option(None, "Excel: the sheet to read.", "NAME")
     where: tuple[str, ...] = option((), "Keep rows where COL=VALUE (or != < >).", "TEST")
     duplicates: Literal["once", "sum", "max"] | None = option(
         None, "Repeated links: by default once if unweighted, else sum."
@@ -44,7 +54,8 @@ class Reading(Options):
     @property
     def two_sided(self) -> bool:
         """Whether any option says that the graph is bipartite."""
-        return self.bipartite or any((self.rows, self.columns, self.row_labels, self.column_labels))
+        lists = self.row_nodes, self.column_nodes, self.row_labels, self.column_labels
+        return self.bipartite or any((self.rows, self.columns, *lists))
 
     @property
     def separator(self) -> str | None:
@@ -73,18 +84,24 @@ class Reading(Options):
         for one, other in (
             ("--weight", "--unweighted"),
             ("--nodes", "--labels"),
+            ("--row-nodes", "--row-labels"),
+            ("--column-nodes", "--column-labels"),
             ("--source", "--rows"),
             ("--target", "--columns"),
         ):
             require(one not in given or other not in given, f"give {one} or {other}, not both")
         require(
             not (self.two_sided and (self.nodes or self.labels)),
-            "a bipartite graph has two lists of nodes; pass --row-labels and --column-labels",
+            "a bipartite graph has two lists of nodes; pass --row-labels and --column-labels, "
+            "or --row-nodes and --column-nodes",
         )
 
-    def refuse_table_options(self, reason: str) -> None:
-        """For a format that has no columns to choose."""
-        flags = ("--source", "--target", "--weight", "--rows", "--columns", "--where", "--header")
+    def refuse(self, reason: str, *flags: str) -> None:
+        """An option that a format cannot follow is refused, never ignored."""
         for flag in self.given():
-            applies = flag not in (*flags, "--delimiter", "--first-id")
-            require(applies, f"{reason}, so {flag} does not apply")
+            require(flag not in flags, f"{reason}, so {flag} does not apply")
+
+    def refuse_column_options(self, reason: str) -> None:
+        """For a format that has no columns to choose."""
+        ends = "--source", "--target", "--rows", "--columns"
+        self.refuse(reason, *ends, "--weight", "--where", "--header")

@@ -8,8 +8,9 @@ from spectra.errors import InputError
 from spectra.formats.reading import expand_inputs, read_edges
 from spectra.formats.text import files, scanner
 from spectra.graph import edges
+from spectra.graph.build import build_graph
 from spectra.options import Reading
-from tests.gathering import names_of
+from tests.gathering import links_of, names_of
 
 
 def read(comm, *paths, **options):
@@ -20,6 +21,13 @@ def read(comm, *paths, **options):
         ends = [[names[node] for node in end] for end in block[:2]]
         mine += zip(*ends, *([block.weights.tolist()] if found.weighted else []), strict=True)
     return names, [link for part in comm.allgather(mine) for link in part]
+
+
+def built(comm, *paths, **options):
+    """The names in node order, and {(source, target): weight} of the graph."""
+    found = read_edges(comm, expand_inputs(comm, list(map(str, paths))), Reading(**options))
+    graph, _ = build_graph(found)
+    return names_of(graph.nodes), links_of(graph)
 
 
 def refusal(comm, *paths, **options):

@@ -141,6 +141,7 @@ def test_metis_has_a_line_for_every_node(comm, folder, links, expected):
         ("g.metis", (0, 1, 0.5), {"undirected": True}, "--unweighted"),
         ("g.metis", (0, 1), {"row_count": 1}, "export to .mtx"),
         ("g.mtx", (0, 1), {"names": ["a", "b\nc"]}, "export to .tsv"),
+        ("g.tsv", (0, 1), {"names": ["a", "a"]}, "export to .mtx"),
         ("g.xlsx", (0, 1), {}, "must end in"),
         ("g.h5.gz", (0, 1), {}, "must end in"),
     ],
@@ -151,22 +152,48 @@ def test_what_a_format_cannot_hold_is_refused(comm, folder, name, link, options,
     assert files_in(comm, folder) == []
 
 
-@pytest.mark.parametrize(
-    ("name", "parts"), [("g.tsv", None), ("g.csv.gz", 3), ("g.el", None), ("g.mtx.gz", None)]
-)
-@for_all(12, links=some_links, names=st.sampled_from([None, NAMES]), both=st.booleans())
-def test_an_export_reads_back_as_its_summary_says(
-    comm, folder, caplog, name, parts, links, names, both
-):
-    graph = graph_of(comm, len(NAMES), links, names, undirected=both)
-    expected = sorted(names_of(graph.nodes)), links_of(graph)
+def read_back(comm, caplog, graph, path, parts=None):
+    """The nodes and links of the graph, and of its export when read as the summary says."""
+
+    def contents(graph):
+        names, rows = names_of(graph.nodes), graph.nodes.row_count
+        return sorted(names[:rows]), sorted(names[rows:]), links_of(graph)
+
+    expected, paths = contents(graph), export_paths(path, parts)
     caplog.clear()
-    export_graph(graph, folder / name, parts)
-    flags = {flag: Path(file) for flag, file in re.findall(r"--(\w+) (\S+)", caplog.text)}
-    paths = export_paths(folder / name, parts)
+    export_graph(graph, path, parts)
+    said = re.findall(r"--([\w-]+) (/\S+)", caplog.text)
+    flags = {flag.replace("-", "_"): Path(file) for flag, file in said}
     assert set(flags.values()) <= set(paths)
-    graph, _ = build_graph(read_edges(comm, paths[: parts or 1], Reading(**flags)))
-    assert (sorted(names_of(graph.nodes)), links_of(graph)) == expected
+    reading = Reading(bipartite="--bipartite" in caplog.text, **flags)
+    return expected, contents(build_graph(read_edges(comm, paths[: parts or 1], reading))[0])
+
+
+EXPORTS = [("g.tsv", None), ("g.csv.gz", 3), ("g.el", None), ("g.mtx.gz", None), ("g.parquet", 2)]
+
+
+@pytest.mark.parametrize(("name", "parts"), EXPORTS)
+@for_all(12, links=some_links, names=st.sampled_from([None, NAMES]), both=st.booleans())
+def test_an_export_reads_back(comm, folder, caplog, name, parts, links, names, both):
+    graph = graph_of(comm, len(NAMES), links, names, undirected=both)
+    expected, found = read_back(comm, caplog, graph, folder / name, parts)
+    assert found == expected
+
+
+@pytest.mark.parametrize(("name", "parts"), EXPORTS)
+@for_all(6, links=some_links, names=st.sampled_from([None, NAMES[:3] + NAMES[:4]]))
+def test_a_bipartite_export_reads_back(comm, folder, caplog, name, parts, links, names):
+    graph = graph_of(comm, 7, [(a % 3, 3 + b % 4, w) for a, b, w in links], names, 3)
+    expected, found = read_back(comm, caplog, graph, folder / name, parts)
+    assert found == expected
+
+
+@for_all(12, links=some_links, names=st.sampled_from([None, NAMES]), weighted=st.booleans())
+def test_a_metis_export_reads_back(comm, folder, caplog, links, names, weighted):
+    links = [(a, b, a + b)[: 2 + weighted] for a, b, _ in links if a != b]
+    graph = graph_of(comm, len(NAMES), links, names, undirected=True)
+    expected, found = read_back(comm, caplog, graph, folder / "g.graph")
+    assert found == expected
 
 
 def test_a_store_is_an_export_too(comm, folder):

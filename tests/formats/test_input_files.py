@@ -1,12 +1,15 @@
 import bz2
 import gzip
 import lzma
+import random
 import sys
 
 import pyarrow as pa
 import pytest
 
+from spectra.formats.reading import read_edges
 from spectra.formats.text import fields, files, sample, scanner
+from spectra.options import Reading
 from tests.formats.reading import read, refusal, summary
 from tests.launching import ROOT, launch
 
@@ -28,13 +31,28 @@ def test_archives_are_read_whole_or_refused(comm, write, suffix):
         assert "damaged or cut short" in refusal(comm, write(f"a.tsv.{suffix}", damaged))
 
 
-def test_the_summary_says_when_ranks_cannot_share(comm, write, caplog):
+def test_the_summary_says_when_ranks_cannot_jump(comm, write, caplog):
     said = summary(comm, caplog, write("a.tsv.gz", gzip.compress(TEXT)))
-    assert ("cannot share a gzip file" in said) == (comm.size > 1)
-    assert "cannot share" not in summary(comm, caplog, write("a.tsv", TEXT))
+    assert ("cannot jump into a gzip file" in said) == (comm.size > 1)
+    assert "cannot jump" not in summary(comm, caplog, write("a.tsv", TEXT))
 
 
-def test_plain_text_is_shared_by_bytes_and_archives_by_file():
+@pytest.mark.parametrize("packing", ["gz", "zst", "utf-16"])
+def test_no_rank_holds_all_of_an_archive(comm, write, monkeypatch, packing):
+    monkeypatch.setattr(files, "CHUNK_BYTES", 1 << 15)
+    noise = random.Random(1)
+    links = [(noise.randbytes(200).hex(), f"two\nlines {k % 7}") for k in range(12_000)]
+    text = "from,to\n" + "".join(f'{a},"{b}"\n' for a, b in links)
+    pack = PACKERS.get(packing, lambda data: data.decode().encode(packing))
+    path = write("a.csv", comm.bcast(None if comm.rank else pack(text.encode())))
+    held = sum(len(block.sources) for block in read_edges(comm, [path], Reading()).blocks)
+    assert held < 1.4 * len(links) / comm.size
+    assert read(comm, path) == (list(dict.fromkeys(end for link in links for end in link)), links)
+    path = write("a.csv", comm.bcast(None if comm.rank else pack(text.encode() + b"x\n")))
+    assert "line 24002: split at commas" in refusal(comm, path)
+
+
+def test_plain_text_is_shared_by_bytes_and_small_archives_by_file():
     pieces = files.share_out([99], [True], 2)
     assert pieces == [[(0, 0, 50)], [(0, 50, files.TO_THE_END)]]
     shares = files.share_out([10, 11, 9, 10], [False] * 4, 2)
@@ -99,30 +117,3 @@ def test_standard_input(ranks):
     )
     run = launch(sys.executable, "-c", script, ranks=ranks, input="from,to\nb,a\n", cwd=ROOT)
     assert run.stdout == "(['b', 'a'], [('b', 'a')])\n", run.stderr
-
-
-@pytest.mark.parametrize(
-    ("name", "options", "nodes", "links"),
-    [
-        ("web/wiki-Vote.txt.gz", {}, 7115, 103_689),
-        ("web/hollins/hollins-urls.tsv.gz", {}, 6012, 23_875),
-        ("formats/snap/as20graph.txt", {}, 6474, 26_467),
-        ("formats/csv/cugraph-karate.csv", {}, 34, 156),
-        ("formats/mtx/lp_afiro.mtx", {"bipartite": True, "unweighted": True}, 78, 102),
-        ("formats/mtx/empty.mtx", {"bipartite": True}, 7, 0),
-        ("undirected/email-Eu-core/email-Eu-core.txt", {}, 1005, 25_571),
-        ("bipartite/yahoo/bids.tsv.gz", {"bipartite": True}, 5000, 92_345),
-        ("web/polblogs/polblogs.tsv", {"nodes": "web/polblogs/polblogs.labels.tsv"}, 1490, 19_090),
-        (
-            "web/wb-cs.stanford/wb-cs.stanford.tsv.gz",
-            {"labels": "web/wb-cs.stanford/wb-cs.stanford.urls.txt", "first_id": 0},
-            9914,
-            36_854,
-        ),
-    ],
-)
-def test_published_files_have_their_published_counts(comm, data, name, options, nodes, links):
-    options = {
-        key: data / value if isinstance(value, str) else value for key, value in options.items()
-    }
-    assert tuple(map(len, read(comm, data / name, **options))) == (nodes, links)

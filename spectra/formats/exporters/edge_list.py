@@ -7,11 +7,14 @@ from pathlib import Path
 import numpy as np
 from mpi4py import MPI
 
+from spectra.errors import InputError
 from spectra.formats.delimited import Fields, plain_suffix, write_delimited, write_lines
 from spectra.formats.exporters.outgoing import Outgoing, companion
 from spectra.formats.output import STANDARD_OUTPUT
 from spectra.formats.tables import batches_of, write_parquet
-from spectra.parallel.agree import Comm, agreeing, total
+from spectra.graph.edges import Nodes
+from spectra.graph.numbering import repeats
+from spectra.parallel.agree import Comm, agreeing, anywhere, total
 from spectra.parallel.columns import as_text, is_text
 from spectra.parallel.stages import counted, note
 
@@ -68,21 +71,38 @@ def _write_parts(links: Outgoing, files: list[Path], write: _Writer) -> None:
         write(links.comm, *part)
 
 
+def _sides(nodes: Nodes) -> dict[str, slice]:
+    """This rank's nodes in each name space, by the option that declares them."""
+    rows = int(np.sum(~nodes.is_column()))
+    sides = {"row-nodes": slice(rows), "column-nodes": slice(rows, None)}
+    return {"nodes": slice(None)} if nodes.row_count is None else sides
+
+
+def _check_distinct_names(links: Outgoing, path: Path) -> None:
+    for side in _sides(links.nodes).values():
+        if anywhere(links.comm, repeats(links.comm, links.nodes.names[side]).any()):
+            raise InputError(
+                f"{path}: some nodes have the same name, and an edge list would merge them; "
+                "export to .mtx or .h5"
+            )
+
+
 def _keep_isolated_nodes(links: Outgoing, path: Path) -> None:
-    isolated = total(links.comm, links.is_isolated().sum())
-    if not isolated:
-        return
-    missing = f"{counted(isolated, 'node')} without links"
-    if path == STANDARD_OUTPUT or links.nodes.row_count is not None:
-        note(f"{path}: left out {missing}; a .mtx or .h5 file would keep them")
-        return
-    file = companion(path, "nodes")
-    write_delimited(links.comm, file, batches_of({"node": links.nodes.names}), "\t", "node\n")
-    note(f"{path}: an edge list cannot hold {missing}; read it with --nodes {file}")
+    for flag, side in _sides(links.nodes).items():
+        if not (isolated := total(links.comm, links.is_isolated()[side].sum())):
+            continue
+        missing = f"{counted(isolated, flag[:-1].removesuffix('-node'))} without links"
+        if path == STANDARD_OUTPUT:
+            note(f"{path}: left out {missing}; an export to a file would keep them")
+            continue
+        file, names = companion(path, flag), links.nodes.names[side]
+        write_delimited(links.comm, file, batches_of({"node": names}), "\t", "node\n")
+        note(f"{path}: an edge list cannot hold {missing}; read it with --{flag} {file}")
 
 
 def write_edge_list(links: Outgoing, path: Path, files: list[Path]) -> None:
     """Collective. `files` are the parts of `path`, or `path` alone."""
+    _check_distinct_names(links, path)
     is_parquet = plain_suffix(path) == ".parquet"
     _write_parts(links, files, _parquet_writer(links) if is_parquet else _text_writer(links, path))
     _keep_isolated_nodes(links, path)

@@ -29,7 +29,7 @@ def part_path(path: Path, part: int) -> Path:
 
 def companion(path: Path, flag: str) -> Path:
     """The file beside an export that the reading option `--flag` takes."""
-    return path.with_name(f"{_stem(path)}.{flag}.{'tsv' if flag == 'nodes' else 'txt'}")
+    return path.with_name(f"{_stem(path)}.{flag}.{'tsv' if flag.endswith('nodes') else 'txt'}")
 
 
 class Outgoing:

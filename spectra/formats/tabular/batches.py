@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ class Batch:
     file: int
     lines: Longs
     columns: Sequence[Column]
+    shares_lines: bool = False  # several rows may come from one line
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -34,7 +35,7 @@ class Batch:
         rows = np.flatnonzero(kept)
         if len(rows) == len(self):
             return self
-        return Batch(self.file, self.lines[rows], [take(each, rows) for each in self.columns])
+        return replace(self, lines=self.lines[rows], columns=[take(c, rows) for c in self.columns])
 
 
 def shown(cell: object) -> str:
@@ -98,7 +99,7 @@ class Ledger:
         """Remember where these rows stood, for faults that only show later."""
         if len(batch):
             first, last = int(batch.lines[0]), int(batch.lines[-1])
-            if last - first + 1 == len(batch):
+            if last - first + 1 == len(batch) and not batch.shares_lines:
                 self._kept.append((batch.file, range(first, last + 1)))
             else:
                 self._kept.append((batch.file, (first, (batch.lines - first).astype(np.uint32))))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from spectra.errors import InputError
 from spectra.formats.tabular.batches import shown
@@ -36,6 +37,7 @@ class Sample:
     rows: Sequence[Row]
     lines: Sequence[int]
     is_whole: bool = True  # no other part follows
+    unit: str = "line"
 
     def below(self, count: int) -> "Sample":
         return replace(self, rows=self.rows[count:], lines=self.lines[count:])
@@ -48,6 +50,11 @@ class Sample:
         cells = self.column(k)
         return bool(cells) and all(map(is_number, cells))
 
+    def remarks(self) -> int:
+        """How many first rows are one cell like `#note`, which is a name but cannot be a link."""
+        marked = (len(filled(row)) == 1 and row[0].startswith(("#", "%")) for row in self.rows[:-1])
+        return len(list(takewhile(bool, marked)))
+
     def title_rows(self) -> int:
         """In a list of nodes: how many single cells stand above a row of usual headings."""
         for k, row in enumerate(self.rows[:TITLE_ROWS]):
@@ -58,10 +65,11 @@ class Sample:
     def unclear(self, doubt: str, mend: str) -> InputError:
         """A refusal that shows the first rows."""
         rows = (
-            f"\n  line {line}: " + " | ".join(map(shown, row[:_SHOWN_COLUMNS]))
+            f"\n  {self.unit} {line}: " + " | ".join(map(shown, row[:_SHOWN_COLUMNS]))
             for line, row in zip(self.lines[:_SHOWN_ROWS], self.rows, strict=False)
         )
-        return InputError(f"{self.name}, line {self.lines[0]}: {doubt}; {mend}" + "".join(rows))
+        place = f"{self.name}, {self.unit} {self.lines[0]}"
+        return InputError(f"{place}: {doubt}; {mend}" + "".join(rows))
 
     def unclear_header(self) -> InputError:
         return self.unclear("cannot tell if this is a header", "pass --header or --no-header")
@@ -275,13 +283,13 @@ class _Chooser:
         return free[0]
 
 
-def find_layout(sample: Sample, reading: Reading) -> Layout:
+def find_layout(sample: Sample, reading: Reading, has_header: bool = False) -> Layout:
     """Follows the flags, and refuses to guess where they and the sample leave a doubt."""
     conditions = [Condition.parse(test) for test in reading.where]
     flags = [wanted for _, wanted in _end_flags(reading)] + [reading.weight]
     flags += [condition.column for condition in conditions]
     asked = {plain(wanted) for wanted in flags if wanted and not wanted.isdecimal()}
-    heading_rows = _heading_rows(sample, reading, asked)
+    heading_rows = 1 if has_header else _heading_rows(sample, reading, asked)
     chooser = _Chooser(sample, heading_rows or 0, reading)
     weight = None if reading.weight is None else chooser.find("--weight", reading.weight)
     ends = chooser.ends(weight)

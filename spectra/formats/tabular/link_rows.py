@@ -9,7 +9,7 @@ from spectra.formats.delimited import unescape_formulas
 from spectra.formats.links import Links
 from spectra.formats.tabular.batches import Batch
 from spectra.formats.tabular.cells import as_flags, named, weighed
-from spectra.formats.tabular.layout import Layout
+from spectra.formats.tabular.layout import Layout, Sample
 from spectra.parallel.agree import Comm, total
 from spectra.parallel.columns import Column, as_text, is_text, text_parts
 from spectra.parallel.stages import counted, note
@@ -23,7 +23,8 @@ class LinkRows:
     ) -> None:
         self.links, self.layout = links, layout
         self._decimal_commas, self._escaped = decimal_commas, escaped
-        self._filtered = self._headers = self._unescaped = self._rows_on_trial = self._rows = 0
+        self._filtered = self._headers = self._unescaped = self._rows_on_trial = 0
+        self.count = 0  # of all rows, kept or not
 
     def add(self, batch: Batch) -> None:
         layout, ledger = self.layout, self.links.ledger
@@ -32,7 +33,7 @@ class LinkRows:
                 as_flags(pc.is_in(as_text(c), as_text(layout.on_trial))) for c in batch.columns[:2]
             ]
             self._rows_on_trial += int(np.count_nonzero(found[0] | found[1]))
-        self._rows += len(batch)
+        self.count += len(batch)
         batch = self._without_headers(batch)
         count, skipped = len(batch), ledger.skipped
         for k, (_, condition) in enumerate(layout.conditions, -len(layout.conditions)):
@@ -68,12 +69,14 @@ class LinkRows:
         self._unescaped += len(text_parts(names)[1]) - len(text_parts(exact)[1])
         return exact
 
-    def first_row_recurs(self, comm: Comm) -> bool:
-        """Collective. Whether any other rows have one of the names that are on trial."""
-        return total(comm, self._rows) == 1 or total(comm, self._rows_on_trial) > 1
+    def finish(self, comm: Comm, first_rows: Sample) -> Links:
+        """Collective. Settle a doubt about the header, and tell what was left out or changed."""
+        if self.layout.on_trial and total(comm, self._rows_on_trial) < 2 <= total(comm, self.count):
+            raise first_rows.unclear_header()
+        self._report(comm)
+        return self.links
 
-    def report(self, comm: Comm) -> None:
-        """Collective. Put what was left out or changed in the summary."""
+    def _report(self, comm: Comm) -> None:
         if filtered := total(comm, self._filtered):
             note(f"--where left out {counted(filtered, 'row')}")
         if headers := total(comm, self._headers):

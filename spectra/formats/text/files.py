@@ -3,11 +3,13 @@
 import bz2
 import codecs
 import lzma
+import os
 import re
 import sys
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import accumulate, count
+from itertools import accumulate, chain, count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +22,8 @@ STANDARD_INPUT = Path("-")
 CHUNK_BYTES = 1 << 20
 HEAD_BYTES = 1 << 26  # how much may be held to be looked at
 TO_THE_END = 1 << 62
+_BANNER_BYTES = 1 << 12
+_LARGEST_SHARE = 1.5  # times the mean
 
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
     "gzip": (rb"\x1f\x8b", igzip.open),
@@ -27,6 +31,7 @@ _COMPRESSIONS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
     "xz": (rb"\xfd7zXZ\x00", lzma.open),
     "zstd": (rb"\x28\xb5\x2f\xfd|[P-_]\x2a\x4d\x18", lambda f: pa.CompressedInputStream(f, "zstd")),
 }
+_ARCHIVES = (".gz", ".bz2", ".xz", ".zst", ".zstd")
 _FAILURES: Any = (OSError, EOFError, lzma.LZMAError, isal_zlib.error)
 _MARKS = {  # UTF-32 first: its little-endian mark starts like UTF-16's
     codecs.BOM_UTF32_LE: "utf-32",
@@ -57,7 +62,9 @@ class TextFile:
         self.name = "standard input" if path == STANDARD_INPUT else str(path)
         self.encoding = codecs.lookup(encoding or "utf-8").name.removesuffix("-sig")
         self.compression = ""
-        self._held: list[bytes] = []
+        self._held: list[bytes] = []  # the chunks from byte `_held_from` of the text on
+        self._held_from = 0
+        self._marks: list[tuple[int, int]] = []  # after each chunk: bytes of file, bytes of text
         self._rest: Iterator[bytes] | None = None
 
     @property
@@ -67,24 +74,36 @@ class TextFile:
     @property
     def suffix(self) -> str:
         """The extension that names the format: `.csv` for `links.CSV.zst`."""
-        return Path(re.sub(r"\.(gz|bz2|xz|zstd?)$", "", self.path.name.lower())).suffix
+        return self._unpacked().suffix.lower()
+
+    @property
+    def is_named_like_archive(self) -> bool:
+        return self.path.suffix.lower() in _ARCHIVES
+
+    def _unpacked(self) -> Path:
+        return self.path.with_suffix("") if self.is_named_like_archive else self.path
+
+    def beside(self, suffix: str) -> Path | None:
+        """The file that has this extension in place of the format's, compressed or not."""
+        paths = (self._unpacked().with_suffix(suffix + archive) for archive in ("", *_ARCHIVES))
+        return next(filter(os.path.isfile, paths), None)
 
     @contextmanager
-    def _opened(self) -> Iterator[tuple[Any, bytes]]:
-        """The decompressed stream, and its first bytes, which have been read from it."""
+    def _opened(self) -> Iterator[tuple[Any, Any, bytes]]:
+        """The file, the decompressed stream, and the first bytes of that, which have been read."""
         try:
             with ExitStack() as stack:
                 stream: Any = sys.stdin.buffer
                 if self.path != STANDARD_INPUT:
                     stream = stack.enter_context(self.path.open("rb"))
-                start = stream.peek(10)
+                raw, start = stream, stream.peek(10)
                 for name, (signature, decompressed) in _COMPRESSIONS.items():
                     if re.match(signature, start):
                         self.compression, stream = name, stack.enter_context(decompressed(stream))
                 start = stream.read(4)
                 declared = (name for mark, name in _MARKS.items() if start.startswith(mark))
                 self.encoding = next(declared, self.encoding)
-                yield stream, start
+                yield raw, stream, start
         except _FAILURES as error:
             if getattr(error, "strerror", None):
                 raise InputError(f"cannot read {self.name}: {error.args[1].lower()}") from None
@@ -92,21 +111,25 @@ class TextFile:
                 f"the {self.compression} data is damaged or cut short; copy or fetch the file again"
             ) from None
 
-    def _read(self, offset: int) -> Iterator[bytes]:
-        with self._opened() as (stream, chunk):
+    def _read(self, offset: int = 0) -> Iterator[bytes]:
+        with self._opened() as (raw, stream, chunk):
             if offset:
                 stream.seek(offset)
                 chunk = b""
             chunk += stream.read(CHUNK_BYTES)
             decoder = codecs.getincrementaldecoder(self.encoding)("spectra.mark")
+            self._marks, size = [], 0
             while chunk:
-                yield chunk if self.encoding == "utf-8" else _recoded(decoder, chunk)
+                text = chunk if self.encoding == "utf-8" else _recoded(decoder, chunk)
+                if self._obstacle() and raw.seekable():
+                    self._marks.append((raw.tell(), size := size + len(text)))
+                yield text
                 chunk = stream.read(CHUNK_BYTES)
             yield _recoded(decoder, b"")
 
     def peek(self) -> Iterator[bytes]:
         """The chunks from the start, which stay there to be read."""
-        self._rest = self._rest or self._read(0)
+        self._rest = self._rest or self._read()
         size = 0
         for k in count():
             if size > HEAD_BYTES:
@@ -120,13 +143,36 @@ class TextFile:
             size += len(self._held[k])
             yield self._held[k]
 
+    def text_position(self, byte: int) -> int:
+        """About where a byte of the file lies in its text, or TO_THE_END until that is known."""
+        if not self._obstacle():
+            return byte
+        k = bisect_left(self._marks, (byte, 0))
+        return self._marks[k][1] if k < len(self._marks) else TO_THE_END
+
+    def wind_to(self, byte: int) -> int:
+        """The `text_position` of a byte, for which all before it may have to be decoded."""
+        if self.obstacle():
+            self._held, self._held_from, self._rest = [b""], 0, self._read()
+            for chunk in self._rest:
+                self._held_from += len(self._held[0])
+                self._held = [chunk]
+                if self.text_position(byte) < TO_THE_END:
+                    break
+        return self.text_position(byte)
+
     def chunks(self, offset: int = 0) -> Iterator[bytes]:
-        """The chunks from a byte on, which must be the first unless the file can be split."""
-        held, rest, self._held, self._rest = self._held, self._rest, [], None
-        if offset or rest is None:
-            held, rest = [], self._read(offset)
-        yield from held
-        yield from rest
+        """The chunks from a byte of the text on."""
+        held, rest, reached = self._held, self._rest, self._held_from
+        self._held, self._rest, self._held_from = [], None, 0
+        if offset and not self.obstacle():
+            held, rest, reached = [], self._read(offset), offset
+        elif rest is None or offset < reached:
+            held, rest, reached = [], self._read(), 0
+        for chunk in chain(held, rest):
+            if reached + len(chunk) > offset:
+                yield chunk[max(0, offset - reached) :]
+            reached += len(chunk)
 
     def start(self, size: int) -> bytes:
         """Up to `size` bytes from the start, less any byte-order mark."""
@@ -137,6 +183,11 @@ class TextFile:
                     break
         return start.removeprefix(codecs.BOM_UTF8)[:size]
 
+    def first_lines(self) -> list[str]:
+        """Where a banner would stand: at least one line, with no blank one and no padding."""
+        lines = map(str.strip, self.start(_BANNER_BYTES).decode(errors="replace").splitlines())
+        return list(filter(None, lines)) or [""]
+
     @contextmanager
     def reporting(self) -> Iterator[None]:
         try:
@@ -144,12 +195,13 @@ class TextFile:
         except UnreadableError as error:
             raise InputError(f"{self.name}: {error}") from None
 
+    def _obstacle(self) -> str:
+        return self.compression or ("" if self.encoding == "utf-8" else self.encoding)
+
     def obstacle(self) -> str:
-        """What keeps ranks from sharing the file by bytes, if anything does."""
-        if self.is_pipe:
-            return "a pipe"
+        """What keeps a rank from jumping into the middle of the file, if anything does."""
         with self.reporting(), self._opened():
-            return self.compression or ("" if self.encoding == "utf-8" else self.encoding)
+            return self._obstacle()
 
 
 def _recoded(decoder: codecs.IncrementalDecoder, chunk: bytes) -> bytes:
@@ -167,12 +219,15 @@ class Piece(NamedTuple):
     stop: int = TO_THE_END
 
 
-def share_out(sizes: Sequence[int], splits: Sequence[bool], rank_count: int) -> list[list[Piece]]:
-    """Each rank's pieces: about as many bytes for all, and in the order of the files."""
+def share_out(sizes: Sequence[int], plain: Sequence[bool], rank_count: int) -> list[list[Piece]]:
+    """Each rank's pieces: about as many bytes for all, and in the order of the files.
+
+    A file that is not plain costs each of its ranks a decoding, so only a large one is cut.
+    """
     shares: list[list[Piece]] = [[] for _ in range(rank_count)]
     quota = sum(sizes) // rank_count + 1
     for file, (size, first) in enumerate(zip(sizes, accumulate(sizes, initial=0), strict=False)):
-        if not splits[file] or not size:
+        if size <= (0 if plain[file] else _LARGEST_SHARE * quota):
             shares[(first + size // 2) // quota if file else 0].append(Piece(file))
             continue
         for rank in range(first // quota, (first + size - 1) // quota + 1):

@@ -28,11 +28,12 @@ class Heading:
 
     header: Row | None = None
     rows: int = 0
+    has_remarks: bool = False  # which are among the rows, and may differ from part to part
 
     def rows_in(self, file: TextFile, dialect: Dialect) -> int:
         """How many rows stand above a part's data. Parts that `split` made have no header."""
         if self.header is None:
-            return self.rows
+            return take_sample(file, dialect).remarks() if self.has_remarks else self.rows
         sample, header = take_sample(file, dialect, self.rows), _plain_row(self.header)
         rows = list(map(_plain_row, sample.rows))
         if header in rows:

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -118,19 +118,19 @@ class Scanner:
         self._check_encoding()
 
     def batches(
-        self, shape: Shape, stop: int = TO_THE_END, count: int = TO_THE_END
+        self, shape: Shape, stop: Callable[[], int] = lambda: TO_THE_END, count: int = TO_THE_END
     ) -> Iterator[Scanned]:
-        """Up to `count` rows that start before byte `stop`."""
+        """Up to `count` rows that start before byte `stop()`, which only reading may reveal."""
         distinct = sorted(set(shape.wanted))
         slots = np.full(max(distinct, default=-1) + 1, -1)
         slots[distinct] = range(len(distinct))
         space = np.empty((3 * len(distinct) + 2) * min(count, BATCH_ROWS), np.int64)
-        while count and self.position < stop:
+        while count and self.position < stop():
             room = min(count, BATCH_ROWS)
             cuts = np.cumsum([len(distinct), 2 * len(distinct), 1, 1]) * room
             values, bounds, lines, misfits, _ = np.split(space, cuts)
             data = np.frombuffer(self._text, np.uint8)
-            span = self._at, min(self._end, stop - self._offset), self._end
+            span = self._at, min(self._end, stop() - self._offset), self._end
             final = self._final and not self._invalid
             self._at, self.line, rows, folded = fields.split_rows(
                 *(data, *span, final, self.line, *self._rules, slots, shape.fewest, shape.most),
@@ -143,7 +143,7 @@ class Scanner:
                     for k in slots[list(shape.wanted)]
                 ]
                 yield Scanned(lines[:rows], columns, misfits[:rows], folded)
-            if rows < room and self.position < stop:
+            if rows < room and self.position < stop():
                 if not self._refill():
                     return
                 self._check_encoding()

@@ -3,10 +3,14 @@
 A rank that starts inside a file supposes that the next line break ends a row. The rank before it
 reads on to the true end of its last row, so afterwards the two can compare. If the break lay in a
 quoted field or in the heading, the later rank reads again from the right byte.
+
+A compressed file is shared in the same way, but a rank has to decode and discard all before its
+share. So no rank holds the whole file's links, and they stay in the file's order.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from spectra.errors import InputError
@@ -53,16 +57,20 @@ class _Share:
         dialect = self.table.dialect
         for piece in pieces:
             file = self.files[piece.file]
-            offset = piece.start and (begin or piece.start - 1)
-            scanner = Scanner(file.chunks(offset), dialect, offset)
+            scanner = Scanner(file.chunks(), dialect)
             try:
                 if piece.start == 0:
                     list(scanner.batches(Shape(), count=self.table.heading.rows_in(file, dialect)))
                 elif begin is None:
                     begin = -1  # wrong for certain, should aligning fail
+                    offset = file.wind_to(piece.start) - 1
+                    scanner = Scanner(file.chunks(offset), dialect, offset)
                     scanner.align()
                     begin = scanner.position
-                for scanned in scanner.batches(self.table.shape, piece.stop):
+                else:
+                    scanner = Scanner(file.chunks(begin), dialect, begin)
+                stop = partial(file.text_position, piece.stop)
+                for scanned in scanner.batches(self.table.shape, stop):
                     yield self._checked(piece.file, scanned)
                     if self.ledger.failed:
                         break
@@ -104,10 +112,12 @@ def _shares(files: Sequence[TextFile], rank_count: int) -> list[list[Piece]]:
     obstacles = [file.obstacle() for file in files]
     sizes = [file.path.stat().st_size for file in files]
     shares = share_out(sizes, [not each for each in obstacles], rank_count)
-    if any(obstacles) and not all(shares):
+    if cut := [
+        obstacles[p.file] for share in shares for p in share if p.start and obstacles[p.file]
+    ]:
         note(
-            f"ranks cannot share a {max(obstacles)} file, so {sum(map(bool, shares))} of "
-            f"{rank_count} read; plain UTF-8 text or more part files would use them all"
+            f"ranks cannot jump into a {cut[0]} file, so each decodes all before its share; "
+            "plain UTF-8 text or more part files would be faster"
         )
     return shares
 

@@ -15,8 +15,8 @@ from spectra.formats.text.sample import delimiter_name, link_delimiter, take_sam
 from spectra.formats.text.scanner import Dialect, Shape
 from spectra.formats.text.sharing import Table, read_rows
 from spectra.options import Reading
-from spectra.parallel.agree import Comm, on_root
-from spectra.parallel.stages import note
+from spectra.parallel.agree import Comm, on_root, total
+from spectra.parallel.stages import counted, note
 
 _EXPORTED = (["source", "target"], ["source", "target", "weight"])
 
@@ -27,6 +27,7 @@ class _Plan:
 
     dialect: Dialect
     layout: Layout
+    remarks: int
     first_rows: Sample
     decimal_commas: bool
     escaped: bool  # it is a .csv file as spectra exports them
@@ -38,40 +39,51 @@ def _plan(files: Sequence[TextFile], reading: Reading) -> _Plan | None:
     file = files[first]
     dialect = Dialect(reading.separator or link_delimiter(file))
     sample = replace(take_sample(file, dialect), is_whole=first == len(files) - 1)
+    sample = sample.below(remarks := sample.remarks())
     layout = find_layout(sample, reading)
     body = sample.below(layout.heading_rows)
     numbers = (cell for k in layout.wanted()[2:] for cell in body.column(k))
     return _Plan(
         dialect,
         layout,
+        remarks,
         replace(sample, rows=sample.rows[:5]),
         uses_decimal_commas(numbers, by_default=dialect.delimiter == ";"),
         file.suffix == ".csv" and dialect.delimiter == "," and layout.header in _EXPORTED,
     )
 
 
-def read_edge_list(comm: Comm, files: Sequence[TextFile], reading: Reading) -> Links:
-    """Collective."""
+def read_counting_rows(
+    comm: Comm, files: Sequence[TextFile], reading: Reading, symmetric: bool = False
+) -> tuple[Links, int]:
+    """Collective. The links, and how many rows all ranks met: for formats that state a count."""
     names = [file.name for file in files]
     plan = on_root(comm, lambda: _plan(files, reading))
     if plan is None:
-        return Links(Ledger(names), reading.two_sided, weighted=False)
+        return Links(Ledger(names), reading.two_sided, False, symmetric), 0
     layout = plan.layout
     note(
         f"{describe(names)}: split at {delimiter_name(plan.dialect.delimiter)}, {layout.summary()}"
     )
+    if plan.remarks:
+        note(f"took {counted(plan.remarks, 'line')} above the table for comments")
 
-    def collect(batches: Iterator[Batch], ledger: Ledger) -> LinkRows:
-        links = Links(ledger, reading.two_sided, layout.weight is not None)
-        rows = LinkRows(links, layout, plan.decimal_commas, plan.escaped)
+    def collect(batches: Iterator[Batch], ledger: Ledger) -> tuple[LinkRows, int]:
+        links = Links(ledger, reading.two_sided, layout.weight is not None, symmetric)
+        rows, skipped_here = LinkRows(links, layout, plan.decimal_commas, plan.escaped), 0
         for batch in batches:
+            before = ledger.skipped
             rows.add(batch)
-        return rows
+            skipped_here += ledger.skipped - before
+        return rows, rows.count + ledger.skipped - skipped_here
 
     shape = Shape(layout.wanted(), layout.width, layout.width)
-    table = Table(plan.dialect, shape, Heading(layout.header, layout.heading_rows))
-    rows, _ = read_rows(comm, files, table, collect, reading.skip_bad_rows)
-    if layout.on_trial and not rows.first_row_recurs(comm):
-        raise plan.first_rows.unclear_header()
-    rows.report(comm)
-    return rows.links
+    heading = Heading(layout.header, plan.remarks + layout.heading_rows, plan.remarks > 0)
+    table = Table(plan.dialect, shape, heading)
+    (rows, count), _ = read_rows(comm, files, table, collect, reading.skip_bad_rows)
+    return rows.finish(comm, plan.first_rows), total(comm, count)
+
+
+def read(comm: Comm, files: Sequence[TextFile], reading: Reading) -> Links:
+    """Collective."""
+    return read_counting_rows(comm, files, reading)[0]

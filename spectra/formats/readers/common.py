@@ -1,0 +1,144 @@
+"""What formats with a heading share: one file, stated sizes, and entries that are indices."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from spectra.compiled import Array
+from spectra.errors import InputError
+from spectra.formats.links import Links
+from spectra.formats.node_lists import check_declared_size
+from spectra.formats.tabular.batches import Batch, Ledger, shown
+from spectra.formats.tabular.cells import indexed, weighed
+from spectra.formats.tabular.layout import filled
+from spectra.formats.text.fields import ALL_COMMENTS
+from spectra.formats.text.files import TextFile
+from spectra.formats.text.parts import Heading
+from spectra.formats.text.sample import take_sample
+from spectra.formats.text.scanner import SPACES, Dialect, Shape
+from spectra.formats.text.sharing import Table, read_rows
+from spectra.options import Reading
+from spectra.parallel.agree import Comm, total
+
+NUMBERS = Dialect(SPACES, quotes=False, comments=ALL_COMMENTS)
+OR_UNWEIGHTED = ", pass --unweighted"
+_PROPERTIES_BYTES = 1 << 20
+
+
+def only_file(files: Sequence[TextFile], kind: str) -> TextFile:
+    if len(files) > 1:
+        raise InputError(f"{files[0].name} is {kind}, which does not come in parts; name it alone")
+    return files[0]
+
+
+def matrix_file(files: Sequence[TextFile], reading: Reading, kind: str) -> TextFile:
+    """The one file of a format that has no columns to choose."""
+    reading.refuse_column_options(reason := f"{files[0].name} is {kind}")
+    reading.refuse(reason, "--delimiter", "--first-id")
+    return only_file(files, kind)
+
+
+@contextmanager
+def reading_binary(file: TextFile, kind: str, *failures: type[Exception]) -> Iterator[None]:
+    """For formats that are read in place, by libraries that fail in their own ways."""
+    if file.is_pipe or file.is_named_like_archive:
+        raise InputError(f"{file.name}: {kind} cannot be read from a pipe or an archive; unpack it")
+    failures += (OSError,)
+    try:
+        yield
+    except failures as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"cannot read {file.name} as {kind} ({reason}); "
+            "copy or save it again, or check --format"
+        ) from None
+
+
+def read_properties(path: Path) -> dict[str, str]:
+    """The `key = value` lines of a Java properties file."""
+    text = TextFile(path).start(_PROPERTIES_BYTES).decode(errors="replace")
+    pairs = (line.partition("=") for line in text.splitlines())
+    return {key.strip(): value.strip() for key, equals, value in pairs if equals}
+
+
+def stated_sizes(file: TextFile, counts: Sequence[int], meaning: str) -> tuple[int, list[str]]:
+    """The first line that is no comment, and its whole numbers, of which there are `counts`."""
+    sample = take_sample(file, NUMBERS, 1)
+    if not sample.rows:
+        raise InputError(f"{file.name} ends before the line of sizes; copy or fetch it again")
+    line, sizes = sample.lines[0], filled(sample.rows[0])
+    if len(sizes) not in counts or not all(s.isdecimal() and len(s) < 20 for s in sizes):
+        raise InputError(
+            f"{file.name}, line {line}: {shown(' '.join(sizes))} should be the numbers of "
+            f"{meaning}; correct it, or check --format"
+        )
+    return line, sizes
+
+
+def declared_spans(
+    comm: Comm, place: str, shape: Sequence[int], base: int, two_sided: bool
+) -> list[range]:
+    """The ids of a matrix's rows and columns, unless they cannot be the graph's nodes."""
+    rows, columns = shape
+    if rows != columns and not two_sided:
+        raise InputError(
+            f"{place}: the matrix is {rows:,} x {columns:,}, so its rows and columns are different "
+            "nodes; pass --bipartite"
+        )
+    check_declared_size(place, rows + columns * two_sided, comm.size)
+    return [range(base, base + rows), range(base, base + columns)]
+
+
+def check_count(place: str, stated: int, found: int, things: str = "entries") -> None:
+    if found != stated:
+        raise InputError(
+            f"{place}: this promises {stated:,} {things}, but the file has {found:,}; "
+            "correct it, or fetch the file again if it was cut short"
+        )
+
+
+def read_coordinates(
+    comm: Comm,
+    file: TextFile,
+    reading: Reading,
+    spans: Sequence[range],
+    values: int,
+    symmetric: bool = False,
+) -> tuple[Links, int]:
+    """Collective. The lines `i j value...` below a line of sizes, and how many they are."""
+    weighted = values > 0 and not reading.unweighted
+
+    def collect(batches: Iterator[Batch], ledger: Ledger) -> tuple[Links, int]:
+        links, count = Links(ledger, reading.two_sided, weighted, symmetric), 0
+        for batch in batches:
+            for k, span in enumerate(spans):
+                batch = indexed(batch, ledger, k, span)
+            batch = weighed(batch, ledger, 2, advice=OR_UNWEIGHTED) if weighted else batch
+            links.add(batch)
+            count += len(batch)
+        links.spans = spans
+        return links, count + ledger.skipped
+
+    table = Table(NUMBERS, Shape(range(2 + weighted), 2 + values, 2 + values), Heading(rows=1))
+    (links, count), _ = read_rows(comm, [file], table, collect, reading.skip_bad_rows)
+    return links, total(comm, count)
+
+
+def add_entries(links: Links, rows: Array, columns: Array, values: Array) -> None:
+    """Append entries of a binary matrix. A fault is laid to its row, which counts from 0."""
+    ledger, rows = links.ledger, rows.astype(np.int64)
+    batch = Batch(0, rows, [rows, columns.astype(np.int64), values])
+    batch = indexed(batch, ledger, 1, links.spans[1])
+    if links.weights is not None:
+        batch = weighed(batch, ledger, 2, advice=OR_UNWEIGHTED)
+    links.extend(*batch.columns)
+
+
+def check_real(file: TextFile, is_complex: bool, reading: Reading) -> None:
+    if is_complex and not reading.unweighted:
+        raise InputError(
+            f"{file.name}: the matrix has complex values, which cannot be weights; "
+            "pass --unweighted to keep only the pattern"
+        )

@@ -1,0 +1,167 @@
+"""METIS: `nodes edges [code [constraints]]`, and then line i lists the neighbours of node i.
+
+The code's three digits say whether a line starts with a size, whether node weights follow, and
+whether each neighbour has a weight behind it. A blank line is a node without neighbours.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow.compute as pc
+
+from spectra.compiled import Array, Longs
+from spectra.errors import InputError
+from spectra.formats.links import Links
+from spectra.formats.readers.common import (
+    OR_UNWEIGHTED,
+    check_count,
+    declared_spans,
+    matrix_file,
+    stated_sizes,
+)
+from spectra.formats.tabular.batches import Batch, Ledger
+from spectra.formats.tabular.cells import as_flags, indexed, weighed
+from spectra.formats.text.fields import NO_COMMENTS
+from spectra.formats.text.files import TextFile
+from spectra.formats.text.parts import Heading
+from spectra.formats.text.sample import take_sample
+from spectra.formats.text.scanner import WHOLE_LINES, Dialect, Shape
+from spectra.formats.text.sharing import Table, read_rows
+from spectra.formats.text.words import split_words
+from spectra.graph.build import drain
+from spectra.options import Reading
+from spectra.parallel.agree import Comm, on_root, total
+from spectra.parallel.columns import as_text, offsets_of, take
+from spectra.parallel.ownership import Ownership
+from spectra.parallel.stages import counted, note
+
+_LINES = Dialect(WHOLE_LINES, quotes=False, comments=NO_COMMENTS)  # comments have to be counted
+_MOST_CONSTRAINTS = 1 << 20
+
+
+@dataclass(frozen=True)
+class _Heading:
+    line: int
+    rows: int  # the lines down to that one which are not blank
+    spans: list[range]
+    edges: int
+    leading: int  # numbers about the node itself, before its neighbours
+    step: int  # numbers for each neighbour
+
+
+def _heading(comm: Comm, file: TextFile, reading: Reading) -> _Heading:
+    line, sizes = stated_sizes(file, [2, 3, 4], "nodes and edges")
+    nodes, edges, code, constraints = map(int, [*sizes, "0", "0"][:4])
+    place = f"{file.name}, line {line}"
+    if code not in (0, 1, 10, 11, 100, 101, 110, 111) or constraints > _MOST_CONSTRAINTS:
+        raise InputError(
+            f"{place}: '{' '.join(sizes[2:])}' is not a METIS code such as 011, and a number of "
+            "node weights; correct it, or check --format"
+        )
+    spans = declared_spans(comm, place, (nodes, nodes), 1, reading.two_sided)
+    leading = code // 100 + code // 10 % 10 * max(1, constraints)
+    rows = sum(each <= line for each in take_sample(file, _LINES, line).lines)
+    return _Heading(line, rows, spans, edges, leading, 1 + code % 10)
+
+
+@dataclass
+class _Lists:
+    """One rank's lines. Which nodes they belong to is known once all ranks have read."""
+
+    heading: _Heading
+    weighted: bool
+    ledger: Ledger
+    comments: int = 0
+    # For each batch: its lines, the same less the comments, their lengths, and their items.
+    parts: list[tuple[Longs, Longs, Longs, list[Array]]] = field(default_factory=list)
+
+    def add(self, batch: Batch) -> None:
+        lines = as_text(batch.columns[0])
+        is_comment = as_flags(pc.match_substring_regex(lines, "^[%#]"))
+        places = (batch.lines - self.comments - np.cumsum(is_comment))[~is_comment]
+        self.comments += int(is_comment.sum())
+        batch = batch.select(~is_comment)
+        words, counts = split_words(batch.columns[0])
+        leading, step = self.heading.leading, self.heading.step
+        lengths, spare = np.divmod(counts - leading, step)
+        self.ledger.reject(
+            batch,
+            (lengths < 0) | (spare > 0),
+            lambda row: (
+                f"the line has {counted(counts[row], 'number')}, and the heading asks for "
+                f"{leading} and then {step} for each neighbour; correct one of the two"
+            ),
+        )
+        if not self.ledger.failed:
+            firsts = offsets_of(counts)[:-1] + leading - step * offsets_of(lengths)[:-1]
+            at = np.repeat(firsts, lengths) + step * np.arange(lengths.sum())
+            columns = [take(words, at + k) for k in range(1 + self.weighted)]
+            items = self._checked(Batch(0, np.repeat(batch.lines, lengths), columns))
+            self.parts.append((batch.lines.copy(), places, lengths, items))
+
+    def _checked(self, items: Batch) -> list[Array]:
+        items = indexed(items, self.ledger, 0, self.heading.spans[1])
+        items = weighed(items, self.ledger, 1, advice=OR_UNWEIGHTED) if self.weighted else items
+        return [items.columns[0].astype(np.uint32), *items.columns[1:]]
+
+
+def _imbalance(sources: Longs, targets: Longs, *weights: Array) -> int:
+    """A sum of hashes that is 0 over any links that come with their reverses."""
+    mixed = np.minimum(sources, targets) << 32 | np.maximum(sources, targets)
+    for word in (*(each.view(np.int64) for each in weights), 0, 0):
+        mixed = (mixed ^ mixed >> 29 ^ word) * 0x2545F4914F6CDD1D
+    return int((mixed >> 40) @ np.sign(targets - sources))
+
+
+def _links(comm: Comm, file: TextFile, lists: _Lists, reading: Reading) -> Links:
+    """Collective. Each edge is listed at both its ends, and is kept from the lower one."""
+    heading, ledger = lists.heading, lists.ledger
+    shift = ledger.lines_before[0] - Ownership.of_counts(comm, lists.comments).start
+    shift -= heading.line
+    links = Links(ledger, reading.two_sided, lists.weighted, symmetric=not reading.two_sided)
+    links.spans, count, loops, imbalance = heading.spans, 0, 0, 0
+    for lines, places, lengths, (targets, *weights) in drain(lists.parts):
+        ledger.reject(
+            Batch(0, lines, []),
+            places + shift > len(heading.spans[0]),
+            lambda _: (
+                f"the heading promises {counted(len(heading.spans[0]), 'node')}, and this is one "
+                "more; correct it, or remove blank lines, which are nodes too"
+            ),
+        )
+        sources, targets = np.repeat(places + shift, lengths), targets.astype(np.int64)
+        count, loops = count + len(targets), loops + int(np.sum(sources == targets))
+        imbalance += _imbalance(sources, targets, *weights)
+        kept = slice(None) if reading.two_sided else sources <= targets
+        links.extend(*(column[kept] for column in (sources, targets, *weights)))
+    ledger.settle(comm)
+    count, loops = total(comm, count), total(comm, loops)
+    if not count <= 2 * heading.edges <= count + loops:
+        place = f"{file.name}, line {heading.line}"
+        check_count(place, 2 * heading.edges, count, "neighbours, two for each edge")
+    if total(comm, imbalance):
+        raise InputError(
+            f"{file.name}: some edge is not listed alike at both of its ends; correct it, or "
+            "check for a missing or extra blank line"
+        )
+    return links
+
+
+def read(comm: Comm, files: Sequence[TextFile], reading: Reading) -> Links:
+    """Collective."""
+    file = matrix_file(files, reading, "a METIS file")
+    reading.refuse(f"{file.name} is a METIS file", "--skip-bad-rows")
+    heading = on_root(comm, lambda: _heading(comm, file, reading))
+    weighted = heading.step == 2 and not reading.unweighted
+    ignored = "; the weights and sizes of nodes are ignored" * (heading.leading > 0)
+    note(f"{file.name}: METIS, {counted(heading.edges, 'undirected edge')}{ignored}")
+
+    def collect(batches: Iterator[Batch], ledger: Ledger) -> _Lists:
+        lists = _Lists(heading, weighted, ledger)
+        for batch in batches:
+            lists.add(batch)
+        return lists
+
+    table = Table(_LINES, Shape([0], 1), Heading(rows=heading.rows))
+    return _links(comm, file, read_rows(comm, [file], table, collect)[0], reading)
