@@ -7,7 +7,7 @@ import numpy as np
 
 from spectra.clustering.cuts import Cut, Floors
 from spectra.clustering.pieces import find_pieces
-from spectra.clustering.sweep import Sweep
+from spectra.clustering.sweep import Sweep, levels_of
 from spectra.clustering.tree import Split
 from spectra.compiled import Doubles, Flags, Hashes
 from spectra.graph.adjacency import Adjacency
@@ -15,6 +15,8 @@ from spectra.linalg.laplacian import Laplacian
 from spectra.options import Clustering, Stopping
 from spectra.parallel.agree import totals
 
+# By the number of sides. A sweep needs only a rough vector, least so on meshes, which have one.
+_TOLERANCES = {1: 0.05, 2: 0.25}
 _TIGHT_CUT = 0.3  # a normalized cut that is worth making even where modularity cannot see it
 
 
@@ -29,6 +31,7 @@ class Rules:
     unit: float  # the true weight that a stored weight of 1 stands for
     fragment_volume: float
     fragment_size: int
+    min_share: float  # of a part's volume, on each side of a cut
     crumb_share: float
 
     @property
@@ -63,20 +66,22 @@ def _background(graph: Adjacency, rules: Rules) -> Doubles | None:
     return background
 
 
-def _recorded(cut: Cut, rules: Rules, eigenvalue: float = 0.0, **mishaps: bool) -> Split:
+def _recorded(cut: Cut, rules: Rules, eigenvalue: float = 0.0, **marks: bool) -> Split:
     unit = rules.unit
     cut = Cut(cut.weight * unit, cut.left_volume * unit, cut.right_volume * unit, *cut[3:])
     eigenvalue *= 1 if rules.method.is_normalized else unit
     values = float(cut.value(rules.method.objective)), cut.value("normalized")
-    return Split(eigenvalue, cut.weight, *values, *cut[1:], **mishaps)
+    return Split(eigenvalue, cut.weight, *values, *cut[1:], **marks)
 
 
-def _spectral(graph: Adjacency, rules: Rules) -> Bisection | None:
+def _spectral(graph: Adjacency, rules: Rules, is_intact: bool) -> Bisection | None:
     """Of a connected graph."""
     method, identities = rules.method, graph.tags["identity"]
-    floors = Floors(rules.min_size, method.min_share, graph.row_count is not None)
+    floors = Floors(rules.min_size, rules.min_share, graph.row_count is not None)
     laplacian = Laplacian(graph, method.is_normalized, _background(graph, rules))
-    pairs = laplacian.fiedler(identities, method.eigenvectors, method.tol)
+    hint = None if is_intact else levels_of(graph.tags["key"])  # the parent's vector
+    tol = method.tol or _TOLERANCES[len(graph.sides)]
+    pairs = laplacian.fiedler(identities, method.eigenvectors, tol, hint)
     best, least = None, math.inf
     for vector in pairs.vectors:
         sweep = Sweep(laplacian, vector, identities)
@@ -118,20 +123,20 @@ def bisect(graph: Adjacency, rules: Rules, is_root: bool, is_intact: bool) -> Bi
         volume = rules.crumb_share * totals(graph.comm, graph.degrees.sum())[0]
     pieces = find_pieces(graph, volume, size, rules.min_size)
     if pieces is None:
-        found = _spectral(graph, rules)
+        found = _spectral(graph, rules, is_intact)
     elif pieces.cut is not None and pieces.left is not None:
-        split = _recorded(pieces.cut, rules)
+        split = _recorded(pieces.cut, rules, is_free=is_intact)
         found = Bisection(graph, split, pieces.left, pieces.kept & ~pieces.left, graph.tags["key"])
     elif pieces.count == 1:
-        found = _of_one_piece(graph, pieces.kept, rules)
+        found = _of_one_piece(graph, pieces.kept, rules, is_intact)
     else:
         found = None
     return found if found and _is_wanted(found, rules) else None
 
 
-def _of_one_piece(graph: Adjacency, kept: Flags, rules: Rules) -> Bisection | None:
+def _of_one_piece(graph: Adjacency, kept: Flags, rules: Rules, is_intact: bool) -> Bisection | None:
     piece = graph.induced(kept)
-    found = _spectral(piece, rules)
+    found = _spectral(piece, rules, is_intact)
     piece.destroy()
     if found is None:
         return None

@@ -25,6 +25,7 @@ from spectra.parallel.stages import counted
 
 STATUSES = ("ok", "isolated", "fragment", "peeled")
 OK, ISOLATED, FRAGMENT, PEELED = range(4)
+_MIN_SHARE = 0.02
 _FRAGMENT_SHARE = 0.1  # of the volume that a mean cluster will have
 _FRAGMENT_SIZE = 4
 
@@ -55,7 +56,10 @@ class Saving:
 def _rules(core: Adjacency, method: Clustering, stopping: Stopping, unit: float) -> Rules:
     volume, nodes = totals(core.comm, core.degrees.sum(), np.count_nonzero(core.degrees))
     expected = math.sqrt(nodes) if stopping.depth is None else 2 ** min(stopping.depth, 31)
-    rules = Rules(method, stopping, volume, int(nodes), unit, 0.0, 0, method.min_share)
+    # Whoever asks for the lowest cut of a one-sided graph is asking for its whiskers too.
+    share = 0.0 if method.polish == "cut" and core.row_count is None else _MIN_SHARE
+    share = share if method.min_share is None else method.min_share
+    rules = Rules(method, stopping, volume, int(nodes), unit, 0.0, 0, share, share)
     if stopping.clusters:
         share = _FRAGMENT_SHARE / stopping.clusters
         return replace(rules, fragment_volume=share * volume, fragment_size=_FRAGMENT_SIZE)

@@ -7,8 +7,8 @@ import numpy as np
 from spectra.clustering.cuts import Cut
 from spectra.compiled import Flags
 from spectra.graph.adjacency import Adjacency
-from spectra.graph.components import Components, component_labels
-from spectra.parallel.agree import anywhere, before, largest, total, totals
+from spectra.graph.components import Components
+from spectra.parallel.agree import before, largest, total, totals
 from spectra.parallel.sort import Sorting
 
 _OF_THE_LARGEST = 0.25  # a component this large beside the largest is never a crumb
@@ -29,10 +29,9 @@ def find_pieces(graph: Adjacency, volume: float, size: int, least_size: int) -> 
     A component is a crumb if it has fewer than `least_size` nodes, or if it is dwarfed by another
     and has less than this `volume` or `size`.
     """
-    comm, labels = graph.comm, component_labels(graph)
-    if not anywhere(comm, labels.any()):
+    comm, components = graph.comm, Components(graph)
+    if components.are_one():
         return None
-    components = Components.of(graph.owners, labels)
     volumes, sizes = components.sums(graph.degrees), components.sums(np.ones(graph.count))
     is_dwarfed = volumes < _OF_THE_LARGEST * largest(comm, volumes.max(initial=0))
     counts = (volumes > 0) & (sizes >= least_size)

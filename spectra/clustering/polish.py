@@ -10,13 +10,16 @@ import numpy as np
 
 from spectra.compiled import Array, Doubles, Flags, Indices, Out, Singles, kernel
 from spectra.graph.adjacency import Adjacency
+from spectra.graph.identities import draws
 from spectra.parallel.agree import anywhere, reduced, total
 from spectra.parallel.stages import progress
 
 Goal = Literal["likelihood", "cut"]
-ROUNDS = {"likelihood": 8, "cut": 30}
+_ROUNDS = {"likelihood": 4, "cut": 100}
 _BATCHES = 4  # of a one-sided graph, where neighbours that move together can undo each other
 _TINY = 1e-300
+_NONE = np.empty(0)
+_HEAT = 2.0
 
 
 @kernel
@@ -29,30 +32,36 @@ def _choose(
     rewards: Doubles,
     costs: Doubles,
     volumes: Doubles,
+    restlessness: Doubles,
     choices: Out[Indices],
 ) -> None:
     """For each node, the best of its own and its neighbours' clusters.
 
     A node of degree d with weight w into cluster k scores it rewards[k] w - costs[k] d. With
-    `volumes`, that is divided by the cluster's volume after the node has joined or left.
+    `volumes`, that is divided by the cluster's volume after the node has joined or left. With
+    `restlessness`, it underrates its weight into its own cluster by that much.
     """
-    none = len(rewards)
-    into, met = np.zeros(none + 1), np.empty(none + 2, np.uint32)
+    none = np.uint64(len(rewards))
+    into, met = np.zeros(len(rewards) + 5), np.empty(len(rewards) + 6, np.uint32)
     for index in range(len(nodes)):
         node, count, degree = nodes[index], np.uint64(0), 0.0
-        own = labels[node]
+        own, at_home = labels[node], 0.0
         for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
-            met[count] = label = labels[ids[k]]
-            count += np.uint64(into[label] == 0)
-            into[label] += 1.0 if weights is None else weights[k]
-        for label in met[:count]:
-            degree += into[label]
+            # Most neighbours share the node's label. Four slots for it keep the sums from queueing.
+            spare = none + np.uint64(1) + (k & np.uint64(3))
+            met[count] = slot = spare if labels[ids[k]] == own else np.uint64(labels[ids[k]])
+            count += np.uint64(into[slot] == 0)
+            into[slot] += 1.0 if weights is None else weights[k]
+        for slot in met[:count]:
+            degree += into[slot]
+            at_home += into[slot] * (slot > none)
+        at_home -= restlessness[index] if len(restlessness) else 0.0
         best, best_score = own, -np.inf
         if own != none:
-            best_score = rewards[own] * into[own] - costs[own] * degree
+            best_score = rewards[own] * at_home - costs[own] * degree
             best_score /= max(volumes[own] - degree, _TINY) if len(volumes) else 1.0
         for label in met[:count]:
-            if label != own and label != none:
+            if label < none:
                 score = rewards[label] * into[label] - costs[label] * degree
                 score /= volumes[label] + degree if len(volumes) else 1.0
                 margin = 1e-9 * abs(score)  # within rounding, stay; or take the lowest label
@@ -88,7 +97,7 @@ def attach(graph: Adjacency, labels: Indices, clusters: int, wanting: Flags) -> 
     nodes, by_weight = np.flatnonzero(waiting).astype(np.uint32), np.ones(clusters)
     while anywhere(graph.comm, len(nodes) > 0):
         choices = np.empty(len(nodes), np.uint32)
-        _choose(*graph.lists, nodes, labels, by_weight, 0 * by_weight, np.empty(0), choices)
+        _choose(*graph.lists, nodes, labels, by_weight, 0 * by_weight, _NONE, _NONE, choices)
         labels[nodes] = choices
         graph.halo.refresh(labels)
         placed = nodes[choices < clusters]
@@ -135,7 +144,7 @@ class _Polisher:
         between = (mine.sum() - inside.sum()) / (mine.sum() * others.sum() - mine @ others)
         between = max(between, 1e-9 / mine.sum())
         within = np.maximum(inside / (mine * others), between)
-        return np.log(within / between), others * (within - between), np.empty(0)
+        return np.log(within / between), others * (within - between), _NONE
 
     def _sparing(self, side: int, old: Indices, new: Indices) -> Flags:
         """Which moves may go ahead: none out of a cluster that they would leave too small."""
@@ -148,10 +157,10 @@ class _Polisher:
                 return going
             going &= ~starved[old]
 
-    def move(self, goal: Goal, side: int, nodes: Indices) -> int:
+    def move(self, goal: Goal, side: int, nodes: Indices, restlessness: Doubles) -> int:
         """Let these nodes, all of one side, move at once. Returns how many did."""
         graph, choices = self.graph, np.empty(len(nodes), np.uint32)
-        _choose(*graph.lists, nodes, self.labels, *self._scoring(goal, side), choices)
+        _choose(*graph.lists, nodes, self.labels, *self._scoring(goal, side), restlessness, choices)
         movers = np.flatnonzero(choices != self.labels[nodes])
         movers = movers[self._sparing(side, self.labels[nodes[movers]], choices[movers])]
         nodes, new = nodes[movers], choices[movers]
@@ -168,24 +177,37 @@ class _Polisher:
         self.volumes[side] += self._sums(new, degrees) - self._sums(old, degrees)
         return total(graph.comm, len(nodes))
 
-    def one_round(self, goal: Goal, number: int) -> int:
-        if len(self.nodes) == 2:
-            return sum(self.move(goal, side, nodes) for side, nodes in enumerate(self.nodes))
-        (nodes,) = self.nodes
-        batches = (self.graph.tags["identity"][nodes] >> np.uint64(2 * (number % 32))) % _BATCHES
-        return sum(self.move(goal, 0, nodes[batches == batch]) for batch in range(_BATCHES))
+    def one_round(self, goal: Goal, number: int, heat: float) -> int:
+        """With `heat`, nodes also make moves that lose up to that many of their mean edges."""
+        graph, moves = self.graph, 0
+        for side, nodes in enumerate(self.nodes):
+            batches = [nodes]
+            if len(self.nodes) == 1:
+                lots = (draws(graph.tags["identity"][nodes], 2 * number) + 1) * _BATCHES // 2
+                batches = [nodes[lots == lot] for lot in range(_BATCHES)]
+            for batch in batches:
+                restlessness = _NONE
+                if heat:
+                    luck = draws(graph.tags["identity"][batch], 2 * number + 1) ** 4
+                    restlessness = heat * luck * graph.degrees[batch] / graph.lengths()[batch]
+                moves += self.move(goal, side, batch, restlessness)
+        return moves
 
 
 def polish(graph: Adjacency, labels: Indices, clusters: int, goal: Goal, min_size: int) -> Indices:
-    """Collective. Better labels. Every cluster keeps `min_size` nodes, and some of each side."""
-    polisher = _Polisher(graph, labels, clusters, min_size)
+    """Collective. Better labels. Every cluster keeps `min_size` nodes, and some of each side.
+
+    A one-sided graph's cut is annealed: a border in a mesh can only straighten through moves that
+    gain nothing.
+    """
+    polisher, rounds = _Polisher(graph, labels, clusters, min_size), _ROUNDS[goal]
     best = polisher.kept_inside()
-    for number in range(ROUNDS[goal]):
-        progress(f"polishing, round {number + 1}")
-        moves = polisher.one_round(goal, number)
-        # Moves made together can overshoot, so the cut is checked, and the best labels are kept.
+    for number in range(rounds):
+        progress(f"polishing, round {number + 1} of {rounds}")
+        heat = _HEAT * max(0, 0.9 - number / rounds) * (goal == "cut" and len(graph.sides) == 1)
+        moves = polisher.one_round(goal, number, heat)
         if goal == "likelihood" or polisher.kept_inside() > best + 1e-9:
             labels, best = polisher.labels[: graph.count].copy(), polisher.kept_inside()
-        if not moves:
+        if not moves and not heat:
             break
     return labels

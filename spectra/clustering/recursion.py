@@ -107,8 +107,9 @@ class Grower:
             ("L", found.left, split.left_size),
         ):
             if goes_on and self._rules.may_split(part.path + turn, size):
-                is_intact = part.is_intact and split.eigenvalue == split.cut == 0
-                self._team.parts.append(Part(part.path + turn, graph.induced(side), is_intact))
+                self._team.parts.append(
+                    Part(part.path + turn, graph.induced(side), bool(split.is_free))
+                )
             else:
                 self._settle(part.path + turn, graph, found.keys, side)
         self._release(part)

@@ -7,29 +7,33 @@ import numpy as np
 from mpi4py import MPI
 
 from spectra.clustering.cuts import Cut, Floors
-from spectra.compiled import Array, Doubles, Hashes, Indices, Out, Singles, kernel
+from spectra.compiled import Array, Doubles, Hashes, Indices, Out, Singles, reducing_kernel
 from spectra.linalg.laplacian import Laplacian
 from spectra.options.clustering import Objective, SplitRule
 from spectra.parallel.agree import before, largest, total, totals
 from spectra.parallel.sort import Sorting
 
-_LEVELS = 2**30  # on each side of zero
+_LEVELS = 2**29  # on each side of zero
 _TIE = 1e-10
 
 
-@kernel
+@reducing_kernel
 def _weight_behind(
     offsets: Indices, ids: Indices, weights: Singles | None, keys: Hashes, behind: Out[Doubles]
 ) -> None:
     """For each node, the weight of its edges to nodes that sort before it."""
     for node in range(len(behind)):
-        count, weight = 0, 0.0
+        weight, key = 0.0, keys[node]
         for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
-            if weights is None:
-                count += keys[ids[k]] < keys[node]
-            else:
-                weight += weights[k] * np.float32(keys[ids[k]] < keys[node])
-        behind[node] = count + weight
+            # Keys stay below 2^63, so the sign of their difference compares without a branch.
+            is_behind = np.int64((keys[ids[k]] - key) >> np.uint64(63))
+            weight += is_behind if weights is None else is_behind * weights[k]
+        behind[node] = weight
+
+
+def levels_of(keys: Hashes) -> Doubles:
+    """The vector that a sweep's keys were made from, in whole steps."""
+    return (keys >> np.uint64(32)).view(np.int64) - float(_LEVELS)
 
 
 class Sweep:
@@ -69,7 +73,7 @@ class Sweep:
     @cached_property
     def levels(self) -> Doubles:
         """The sorted vector, in units of `step`."""
-        return (self._sorted_keys >> np.uint64(32)).astype(np.float64) - _LEVELS
+        return levels_of(self._sorted_keys)
 
     def _cuts_with_background(self) -> Cut:
         laplacian, graph, cuts = self._laplacian, self._laplacian.graph, self.cuts

@@ -9,7 +9,7 @@ from spectra.graph.spreading import Costs, moved, rebalanced
 from spectra.parallel.agree import Comm, totals
 
 WORK_FOR_A_RANK = 100_000  # list entries; with fewer, messages cost more than the rank saves
-_SLACK = 1.15
+_SLACK = 1.35  # ranks that work alone are that much faster than ranks that work together
 
 
 class Part(NamedTuple):

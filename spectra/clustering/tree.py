@@ -18,6 +18,7 @@ class Split(NamedTuple):
     right_volume: float
     left_size: float
     right_size: float
+    is_free: bool = False  # between components of the whole graph
     stalled: bool = False  # the eigensolver did, and its best vector was used
     unrefined: bool = False  # too large for flow refinement
 
@@ -29,7 +30,7 @@ class Split(NamedTuple):
         would be halved.
         """
         worth = (1 - self.normalized_cut) * (self.left_volume + self.right_volume) ** 0.25
-        return self.cut > 0, -float(f"{worth:.9e}")  # rounded, so that noise breaks no tie
+        return not self.is_free, -float(f"{worth:.9e}")  # rounded, so that noise breaks no tie
 
 
 def best_first(tree: Tree, allowed: Callable[[str], bool] = lambda _: True) -> Iterator[str]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from mpi4py import MPI
 
-from spectra.compiled import Array, Doubles, Flags, Indices, Out, Singles, kernel
+from spectra.compiled import Array, Doubles, Flags, Indices, Out, Singles, kernel, reducing_kernel
 from spectra.parallel.agree import Comm
 from spectra.parallel.halo import Halo
 from spectra.parallel.ownership import Ownership
@@ -14,7 +14,7 @@ from spectra.parallel.ownership import Ownership
 _DROPPED = np.uint32(2**32 - 1)
 
 
-@kernel
+@reducing_kernel
 def _row_sums(offsets: Indices, weights: Singles, sums: Out[Doubles]) -> None:
     for node in range(len(sums)):
         row, total = weights[offsets[node] : offsets[node + 1]], 0.0

@@ -1,7 +1,7 @@
 """Connected components."""
 
 import itertools
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from mpi4py import MPI
@@ -65,10 +65,8 @@ def _shortcut(owners: Ownership, labels: Indices, earlier: Indices) -> None:
     labels[:] = fetch(owners, labels, distinct)[inverse]
 
 
-def component_labels(graph: Adjacency) -> Indices:
-    """Collective. For each of this rank's nodes, the lowest global id in its component."""
-    # The lists of one side hold every edge of a bipartite graph.
-    roots = _local_roots(graph.offsets[: graph.sides[0].stop + 1], graph.ids, graph.halo.size)
+def _labels(graph: Adjacency, roots: Indices) -> Indices:
+    """For each of this rank's nodes, the lowest global id in its component."""
     if graph.comm.size == 1:
         return roots
     labels = np.append(graph.owners.ids(), graph.halo.ghosts)
@@ -84,32 +82,39 @@ def component_labels(graph: Adjacency) -> Indices:
     return own
 
 
-@dataclass(frozen=True)
 class Components:
-    """Each component is kept by the rank that owns its lowest node. Collective throughout."""
+    """Collective throughout. `labels` name each node's component by its lowest global id.
 
-    _route: Route
-    _local: Array  # each node's index among the components that this rank meets
-    _kept: Array  # for each of those that arrive here, its index among the ones kept here
-    count: int  # of the components kept here
+    What is known of a whole component is kept by the rank that owns that node.
+    """
 
-    @classmethod
-    def of(cls, owners: Ownership, labels: Indices) -> "Components":
-        distinct, local = np.unique(labels, return_inverse=True)
-        route = Route(owners.comm, owners.rank_of(distinct))
-        kept, arrived = np.unique(route.send(distinct), return_inverse=True)
-        return cls(route, local, arrived, len(kept))
+    def __init__(self, graph: Adjacency) -> None:
+        # The lists of one side hold every edge of a bipartite graph.
+        roots = _local_roots(graph.offsets[: graph.sides[0].stop + 1], graph.ids, graph.halo.size)
+        self.labels = _labels(graph, roots)
+        self._owners, self._roots = graph.owners, roots[: graph.count]
+
+    def are_one(self) -> bool:
+        return not anywhere(self._owners.comm, self.labels.any())
+
+    @cached_property
+    def _keepers(self) -> tuple[Array, Route, Array, int]:
+        """Each node's piece, the way to the pieces' keepers, their index there, and the count."""
+        is_root = self._roots == np.arange(len(self._roots))
+        labels = self.labels[is_root]
+        route = Route(self._owners.comm, self._owners.rank_of(labels))
+        kept, arrivals = np.unique(route.send(labels), return_inverse=True)
+        return (is_root.cumsum() - 1).take(self._roots), route, arrivals, len(kept)
 
     def sums(self, values: Array) -> Array:
         """For each component kept here, the sum of its nodes' values."""
-        partial, whole = (
-            np.zeros(len(self._route.order), values.dtype),
-            np.zeros(self.count, values.dtype),
-        )
-        np.add.at(partial, self._local, values)
-        np.add.at(whole, self._kept, self._route.send(partial))
+        pieces, route, arrivals, count = self._keepers
+        partial, whole = np.zeros(len(route.order), values.dtype), np.zeros(count, values.dtype)
+        np.add.at(partial, pieces, values)
+        np.add.at(whole, arrivals, route.send(partial))
         return whole
 
     def by_node(self, values: Array) -> Array:
         """For each of this rank's nodes, the value that its component's keeper gives."""
-        return self._route.reply(values[self._kept])[self._local]
+        pieces, route, arrivals, _ = self._keepers
+        return route.reply(values[arrivals])[pieces]

@@ -64,9 +64,9 @@ class Graph:
             yield EdgeBlock(self.sources[links], targets, weights)
 
 
-def row_chunks(offsets: Longs) -> Iterator[tuple[slice, slice]]:
-    """Runs of whole rows with about a block of links each: the rows, and their links."""
-    marks = np.arange(0, offsets[-1], edges.BLOCK_LINKS)
+def row_chunks(offsets: Longs, size: int = 0) -> Iterator[tuple[slice, slice]]:
+    """Runs of whole rows with about `size` links, or a block, each: the rows, and their links."""
+    marks = np.arange(0, offsets[-1], size or edges.BLOCK_LINKS)
     firsts = np.unique(np.searchsorted(offsets, marks, side="right") - 1).tolist()
     for first, stop in pairwise([*firsts, len(offsets) - 1]):
         yield slice(first, stop), slice(offsets[first], offsets[stop])

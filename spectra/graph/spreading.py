@@ -1,15 +1,14 @@
 """Laying an `Adjacency` out over ranks, so that each has an equal share of each side."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from spectra.compiled import Array, Doubles, Indices, Longs, Out, Singles, kernel
 from spectra.graph.adjacency import Adjacency
-from spectra.graph.build import check_link_counts, translate
-from spectra.graph.edges import EdgeBlock
+from spectra.graph.build import check_link_counts, drain, translate
 from spectra.graph.graph import Graph, row_chunks
 from spectra.parallel.agree import Comm, anywhere, largest, reduced
 from spectra.parallel.columns import offsets_of
@@ -18,7 +17,8 @@ from spectra.parallel.halo import Halo, localize
 from spectra.parallel.ownership import Ownership
 
 Costs = tuple[float, float]  # of a node, and of an entry in its list
-_SLACK = 1.15  # an imbalance that is not worth moving edges for
+_SLACK = 1.4  # an imbalance that is not worth moving edges for
+_BLOCK = 1 << 17  # entries handled at a time, in cache
 _LIGHTEST = 2.0**-100  # of the heaviest edge: lighter ones would vanish in single precision
 
 
@@ -38,13 +38,32 @@ class _Move:
         self.owners = Ownership(comm, np.sum([new.bounds for *_, new in self._cuts], axis=0))
         self.row_count = self._cuts[0][2].count if len(sides) > 1 else None
 
+    def _leaps(self) -> list[Longs]:
+        """For each side and new rank, what turns an index within the side into a global id."""
+        firsts, leaps = self.owners.bounds[:-1], []
+        for *_, new in self._cuts:
+            leaps.append(firsts - new.bounds[:-1])
+            firsts = firsts + np.diff(new.bounds)
+        return leaps
+
     def new_ids(self) -> Indices:
         """What this rank's nodes will be called."""
-        firsts, pieces = self.owners.bounds[:-1], []
-        for _, old, new in self._cuts:
-            pieces.append(old.ids() + np.repeat(firsts - new.bounds[:-1], old.overlaps(new)))
-            firsts = firsts + np.diff(new.bounds)
+        pieces = [
+            old.ids() + np.repeat(leaps, old.overlaps(new))
+            for (_, old, new), leaps in zip(self._cuts, self._leaps(), strict=True)
+        ]
         return np.concatenate(pieces).astype(np.uint32)
+
+    def renumber(self, ids: Indices) -> None:
+        """In place, ids that count all rows and then all columns."""
+        if len(self._cuts) == 2 and self._comm.size > 1:
+            (*_, rows), (*_, columns) = self._cuts
+            ranges = Ownership(self._comm, np.append(rows.bounds, rows.total + columns.bounds[1:]))
+            row_leaps, column_leaps = self._leaps()
+            leaps = np.append(row_leaps, column_leaps - rows.total).astype(np.uint32)
+            for start in range(0, len(ids), _BLOCK):
+                block = ids[start : start + _BLOCK]
+                block += leaps.take(ranges.rank_of(block))
 
     def nodes(self, values: Array) -> Array:
         return np.concatenate([shift(values[side], old, new) for side, old, new in self._cuts])
@@ -99,45 +118,32 @@ def rebalanced(graph: Adjacency, costs: Costs) -> Adjacency:
 def _append(
     nodes: Indices,
     neighbours: Indices,
-    given: Doubles | None,
-    cursors: Out[Longs],
+    cursors: Out[Indices],
     ids: Out[Indices],
-    weights: Out[Doubles] | None,
+    slots: Out[Indices],
 ) -> None:
     for k in range(len(nodes)):
-        slot = np.uint64(cursors[nodes[k]])
+        slots[k] = slot = cursors[nodes[k]]
         cursors[nodes[k]] += 1
         ids[slot] = neighbours[k]
-        if weights is not None and given is not None:
-            weights[slot] = given[k]
 
 
-def _column_blocks(
-    first_id: int, offsets: Longs, ids: Indices, weights: Doubles | None
-) -> Iterator[EdgeBlock]:
-    for nodes, entries in row_chunks(offsets):
-        columns = np.arange(first_id + nodes.start, first_id + nodes.stop, dtype=np.uint32)
-        columns = np.repeat(columns, np.diff(offsets[nodes.start : nodes.stop + 1]))
-        yield EdgeBlock(ids[entries], columns, None if weights is None else weights[entries])
-
-
-def _with_rows(
-    owners: Ownership, offsets: Longs, rows: int, ids: Indices, weights: Doubles | None
-) -> tuple[Indices, Doubles | None]:
-    """The lists of both sides, given the columns' alone."""
-    all_ids = np.empty(offsets[-1], np.uint32)
-    all_weights = None if weights is None else np.empty(offsets[-1])
-    cursors = offsets[:rows].copy()
-    blocks = _column_blocks(owners.start + rows, offsets[rows:] - offsets[rows], ids, weights)
-    for block in in_step(owners.comm, blocks, EdgeBlock.empty(weights is not None)):
-        route = Route(owners.comm, owners.rank_of(block.sources))
-        nodes = route.send(block.sources) - np.uint32(owners.start)
-        given = None if weights is None else route.send(block.weights)
-        _append(nodes, route.send(block.targets), given, cursors, all_ids, all_weights)
-    all_ids[offsets[rows] :] = ids
-    if all_weights is not None:
-        all_weights[offsets[rows] :] = weights
-    return all_ids, all_weights
+def _with_rows(owners: Ownership, offsets: Longs, rows: int, entries: list[Array]) -> list[Array]:
+    """The ids, and any weights, of both sides' lists, given the columns' alone."""
+    comm, column_offsets = owners.comm, offsets[rows:] - offsets[rows]
+    whole = [np.empty(offsets[-1], values.dtype) for values in entries]
+    for values, both in zip(entries, whole, strict=True):
+        both[offsets[rows] :] = values
+    cursors, columns = offsets[:rows].astype(np.uint32), owners.ids()[rows:]
+    for nodes, chunk in in_step(comm, row_chunks(column_offsets, _BLOCK), (slice(0, 0),) * 2):
+        route = Route(comm, owners.rank_of(entries[0][chunk]))
+        lengths = np.diff(column_offsets[nodes.start : nodes.stop + 1])
+        arrivals = route.send(entries[0][chunk]) - np.uint32(owners.start)
+        slots = np.empty(len(arrivals), np.uint32)
+        _append(arrivals, route.send(columns[nodes].repeat(lengths)), cursors, whole[0], slots)
+        for values, both in zip(entries[1:], whole[1:], strict=True):
+            both.put(slots, route.send(values[chunk]))
+    return whole
 
 
 class Narrowed(NamedTuple):
@@ -147,13 +153,13 @@ class Narrowed(NamedTuple):
     residues: Singles | None = None
 
 
-def _narrowed(comm: Comm, weights: Doubles) -> tuple[Singles, Narrowed]:
+def _narrowed(comm: Comm, weights: Doubles) -> tuple[float, list[Array]]:
+    """The unit, and the weights with their residues if there are any."""
     unit = 2.0 ** (math.frexp(largest(comm, weights.max(initial=0)))[1] - 1)
     weights /= unit
-    narrow = weights.astype(np.float32).clip(_LIGHTEST)
+    narrow = np.maximum(weights, _LIGHTEST, dtype=np.float32)
     weights -= narrow
-    residues = weights.astype(np.float32) if anywhere(comm, weights.any()) else None
-    return narrow, Narrowed(unit, residues)
+    return unit, [narrow, weights.astype(np.float32)] if anywhere(comm, weights.any()) else [narrow]
 
 
 def adjacency_of(graph: Graph, costs: Costs, **tags: Array) -> tuple[Adjacency, Narrowed]:
@@ -169,16 +175,16 @@ def adjacency_of(graph: Graph, costs: Costs, **tags: Array) -> tuple[Adjacency, 
     move = _Move(comm, sides, _costs(lengths, costs), range(comm.size))
     offsets = offsets_of(move.nodes(lengths))
     check_link_counts(move.owners, int(offsets[-1]))
-    if comm.size > 1:
-        halo = Halo(old, localize(old, ids))
-        translate(ids, halo.extended(move.new_ids()))
-        halo.destroy()
-        ids = move.entries(old_offsets, ids)
-        weights = None if weights is None else move.entries(old_offsets, weights)
+    move.renumber(ids)
+    unit, entries = (1.0, []) if weights is None else _narrowed(comm, weights)
+    entries.insert(0, ids)
+    del ids, weights
+    entries = [move.entries(old_offsets, values) for values in drain(entries)]
     if not graph.undirected:
-        ids, weights = _with_rows(move.owners, offsets, move.row_count or 0, ids, weights)
-    narrow, left_out = (None, Narrowed()) if weights is None else _narrowed(comm, weights)
+        entries = _with_rows(move.owners, offsets, move.row_count or 0, entries)
+    ids, narrow, residues = (*entries, None, None)[:3]
     halo = Halo(move.owners, localize(move.owners, ids))
     tags = {name: move.nodes(values) for name, values in (tags | {"node": old.ids()}).items()}
-    bounds = offsets.astype(np.uint32)
-    return Adjacency(halo, bounds, ids, narrow, move.row_count, tags, graph.checkerboard), left_out
+    lists = offsets.astype(np.uint32), ids, narrow
+    adjacency = Adjacency(halo, *lists, move.row_count, tags, graph.checkerboard)
+    return adjacency, Narrowed(unit, residues)

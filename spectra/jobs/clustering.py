@@ -8,13 +8,11 @@ import numpy as np
 from spectra.clustering.clusters import STATUSES, Clusters, Saving, find_clusters
 from spectra.clustering.recursion import Growth
 from spectra.clustering.result import ClusterTree, splits_as_columns, splits_from_columns
-from spectra.compiled import Hashes
 from spectra.formats.checkpoint import Checkpoint, Progress
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.edges import Nodes
-from spectra.graph.generators.chance import Chance
 from spectra.graph.graph import Graph
-from spectra.graph.name_table import ranks_for
+from spectra.graph.identities import identities_of
 from spectra.graph.spreading import Costs, adjacency_of
 from spectra.jobs.results import Result, name_columns
 from spectra.jobs.trees import result_of
@@ -25,12 +23,6 @@ from spectra.parallel.columns import as_text, take
 from spectra.parallel.exchange import fetch, place
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import counted, note, stage
-
-
-def _identities(nodes: Nodes, seed: int) -> Hashes:
-    """64 bits for each node, from nothing but its name, its side and the seed."""
-    hashes = ranks_for(nodes.names, 2**32).astype(np.int64)
-    return Chance(seed).words("identity", 2 * hashes + nodes.is_column())
 
 
 def _saving(checkpoint: Checkpoint, nodes: Nodes, graph: Adjacency, ids: np.ndarray) -> Saving:
@@ -105,7 +97,7 @@ def cluster_graph(
         graph, tags["teleporting"] = flow_graph(graph)
     with stage(comm, "setup"):
         adjacency, left_out = adjacency_of(
-            graph, costs, identity=_identities(graph.nodes, method.seed), **tags
+            graph, costs, identity=identities_of(graph.nodes, method.seed), **tags
         )
         ids = adjacency.tags.pop("node")
         for name in tags:

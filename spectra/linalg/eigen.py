@@ -12,7 +12,7 @@ from spectra.parallel.agree import totals
 from spectra.parallel.ownership import Ownership
 
 Apply = Callable[[Doubles, Doubles], None]  # writes the operator times its first argument
-BASIS = 8
+_BASIS = 6
 _MOST_PRODUCTS = 20_000
 _REPEATED = 1e-9  # eigenvalues this close, as a fraction of the largest, count as one
 
@@ -52,7 +52,7 @@ def lanczos(
     solver.setProblemType(SLEPc.EPS.ProblemType.HEP)
     solver.setWhichEigenpairs(SLEPc.EPS.Which.SMALLEST_REAL)
     # SLEPc tests for convergence only when the basis is full, so a loose solve wants a small one.
-    basis = min(owners.total - 1, 2 * count + (BASIS if tol > 1e-3 else 3 * BASIS))
+    basis = min(owners.total - 1, 2 * count + (_BASIS if tol > 0.1 else 3 * _BASIS))
     solver.setDimensions(count, basis)
     solver.setTolerances(tol, 2 * _MOST_PRODUCTS // basis)
     solver.setDeflationSpace([deflated])

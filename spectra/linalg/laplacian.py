@@ -12,6 +12,7 @@ import numpy as np
 
 from spectra.compiled import Array, Doubles, Hashes, Indices, Out, Singles, kernel
 from spectra.graph.adjacency import Adjacency
+from spectra.graph.identities import draws
 from spectra.linalg import eigen
 from spectra.linalg.checkerboard import Checkerboard
 from spectra.linalg.sweeps import multiply_mixed
@@ -19,7 +20,7 @@ from spectra.parallel.agree import reduced, totals
 from spectra.parallel.ownership import Ownership
 
 DENSE_SIZE = 64  # up to here LAPACK is faster than setting up SLEPc
-SHIFT = 0.02
+_SHIFT = 0.003
 _NO_SIGNAL = 1e-7  # a second singular value this small is a zero, rounded
 
 
@@ -40,11 +41,6 @@ def _add_squares(
             factor = factors[node] if weights is None else factors[node] * weights[k]
             for other in range(offsets[node], offsets[node + 1]):
                 row[places[ids[other]]] += factor if weights is None else factor * weights[other]
-
-
-def _noise(identities: Hashes, draw: int) -> Doubles:
-    """A number between -1 and 1 that depends only on who the node is."""
-    return (identities * np.uint64(2 * 0x9E3779B9 * draw + 1)).view(np.int64) * 2.0**-63
 
 
 @dataclass(frozen=True)
@@ -103,10 +99,15 @@ class Laplacian:
             self._add_background(side, ones, degrees[nodes])
         return degrees
 
-    def fiedler(self, identities: Hashes, count: int, tol: float) -> eigen.Eigenpairs:
-        """Up to `count` pairs (lambda, x). A star or a biclique has none worth cutting along."""
+    def fiedler(
+        self, identities: Hashes, count: int, tol: float, hint: Doubles | None = None
+    ) -> eigen.Eigenpairs:
+        """Up to `count` pairs (lambda, x). A star or a biclique has none worth cutting along.
+
+        A `hint` is any smooth vector of whole numbers, such as that of a graph which this one was cut from.
+        """
         problem = _TwoSided if self.normalized and len(self.graph.sides) == 2 else _Whole
-        pairs = problem(self).solve(identities, count, tol)
+        pairs = problem(self).solve(identities, count, tol, hint)
         while self._boards:
             self._boards.pop().destroy()
         return pairs
@@ -171,25 +172,40 @@ class _Whole:
         np.divide(self._adjacent(), self.root_mass, out=result)
         np.subtract((self.diagonal + shift) * v, result, out=result)
 
-    def _pairs(self, identities: Hashes, count: int, tol: float) -> eigen.Eigenpairs:
+    def _low_degree(self) -> float:
+        """The harmonic mean, which is the scale of the combinatorial Laplacian's low end."""
+        return self.owners.total / totals(self.graph.comm, (1 / self.laplacian.degrees).sum())[0]
+
+    def _standardized(self, x: Doubles) -> Doubles:
+        comm, masses = self.graph.comm, self.root_mass**2
+        mass, moment = totals(comm, masses.sum(), masses @ x)
+        x = x - moment / mass
+        return x / (math.sqrt(totals(comm, masses @ x**2)[0] / mass) + 1)
+
+    def _pairs(
+        self, identities: Hashes, count: int, tol: float, hint: Doubles | None
+    ) -> eigen.Eigenpairs:
         owners = self.owners
         if owners.total <= max(DENSE_SIZE, 4 * count):
             names, roots = self._everywhere(identities), self._everywhere(self.root_mass)
             values, vectors, _ = eigen.dense(
-                self._matrix(), lambda k: _noise(names, k) * roots, count
+                self._matrix(), lambda k: draws(names, k) * roots, count
             )
             return eigen.Eigenpairs(values, [v[owners.start : owners.stop] for v in vectors])
         # The tolerance is relative to the eigenvalue. The shift keeps it from shrinking without end
         # where many are near 0, and any blend of their vectors cuts as well as the first.
-        shift = SHIFT
-        start = _noise(identities, 0) * self.root_mass
+        shift = _SHIFT * (1.0 if self.laplacian.normalized else self._low_degree())
+        start = draws(identities, 0) + (0 if hint is None else self._standardized(hint[self.nodes]))
+        start *= self.root_mass
         values, vectors, converged = eigen.lanczos(
             owners, lambda v, out: self._apply(shift, v, out), self.root_mass, start, count, tol
         )
         return eigen.Eigenpairs([value - shift for value in values], vectors, converged)
 
-    def solve(self, identities: Hashes, count: int, tol: float) -> eigen.Eigenpairs:
-        values, vectors, converged = self._pairs(identities[self.nodes], count, tol)
+    def solve(
+        self, identities: Hashes, count: int, tol: float, hint: Doubles | None
+    ) -> eigen.Eigenpairs:
+        values, vectors, converged = self._pairs(identities[self.nodes], count, tol, hint)
         solutions = list(filter(None, map(self._solution, values, vectors)))
         return eigen.Eigenpairs([s[0] for s in solutions], [s[1] for s in solutions], converged)
 

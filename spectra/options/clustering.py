@@ -40,10 +40,14 @@ class Clustering(Options):
     polish: Literal["likelihood", "cut", "none"] = option(
         "likelihood", "Move nodes between the final clusters."
     )
-    min_share: float = option(0.02, "Least share of a part's volume that a cut takes off.", "F")
+    min_share: float | None = option(
+        None, "Least share of a part's volume that a cut takes off; 0.02 by default.", "F"
+    )
     regularize: float = option(0.0, "Add this much weight to the mean degree, evenly.", "X")
     attach: bool = option(False, "Give the nodes peeled by --core their neighbours' clusters.")
-    tol: float = option(0.05, "The eigensolver's residual, relative to the eigenvalue.", "T")
+    tol: float | None = option(
+        None, "The eigensolver's residual, relative to the eigenvalue; loose by default.", "T"
+    )
     seed: int = option(0, "Picks the eigensolver's start vectors.", "S")
 
     def __post_init__(self) -> None:
@@ -51,11 +55,14 @@ class Clustering(Options):
             1 <= self.eigenvectors <= _MOST_EIGENVECTORS,
             f"--eigenvectors {self.eigenvectors}: must be from 1 to {_MOST_EIGENVECTORS}",
         )
-        require(0 <= self.min_share <= 0.5, f"--min-share {self.min_share}: must be from 0 to 0.5")
+        require(
+            0 <= (self.min_share or 0) <= 0.5,
+            f"--min-share {self.min_share}: must be from 0 to 0.5",
+        )
         require(
             0 <= self.regularize < math.inf, f"--regularize {self.regularize}: must be 0 or more"
         )
-        require(0 < self.tol < 1, f"--tol {self.tol}: must be between 0 and 1")
+        require(self.tol is None or 0 < self.tol < 1, f"--tol {self.tol}: must be between 0 and 1")
 
     @property
     def is_normalized(self) -> bool:

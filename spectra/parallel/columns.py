@@ -47,7 +47,7 @@ def offsets_of(lengths: Array) -> Longs:
 
 
 def take(column: Column, positions: Array) -> Column:
-    return column.take(positions) if is_text(column) else column[positions]
+    return column.take(positions)
 
 
 def concatenate(columns: Sequence[Column]) -> Column:

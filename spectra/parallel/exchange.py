@@ -1,6 +1,7 @@
 """Moving columns between ranks, in messages of bounded size."""
 
 from collections.abc import Iterable, Iterator
+from itertools import accumulate, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -16,13 +17,16 @@ _EXCHANGE_TAG, _STREAM_TAG = 7301, 7302
 _T = TypeVar("_T")
 
 
+def _pieces(values: Array, counts: Longs) -> list[Array]:
+    return [values[a:b] for a, b in pairwise(accumulate(counts.tolist(), initial=0))]
+
+
 def _swap(comm: Comm, values: Array, sent: Longs, received: Longs) -> Array:
     result = np.empty(int(received.sum()), values.dtype)
-    outgoing = np.split(np.ascontiguousarray(values), sent.cumsum()[:-1])
-    incoming = np.split(result, received.cumsum()[:-1])
+    outgoing, incoming = _pieces(np.ascontiguousarray(values), sent), _pieces(result, received)
     incoming[comm.rank][:] = outgoing[comm.rank]
     step = max(1, MESSAGE_BYTES // values.itemsize)
-    for start in range(0, max(sent.max(), received.max()), step):
+    for start in range(0, max(map(len, outgoing + incoming)), step):
         requests = [
             post([piece[start : start + step].view(np.uint8), MPI.BYTE], peer, _EXCHANGE_TAG)
             for post, pieces in ((comm.Irecv, incoming), (comm.Isend, outgoing))

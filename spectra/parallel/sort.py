@@ -4,24 +4,27 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spectra.compiled import Indices
+from spectra.compiled import Array, Indices
 from spectra.parallel.agree import Comm, total
-from spectra.parallel.columns import Column, concatenate, lexical_order, take
+from spectra.parallel.columns import Column, concatenate, is_text, lexical_order, take
 from spectra.parallel.exchange import Route, inverse
 from spectra.parallel.ownership import Ownership
 
 _SAMPLES_PER_RANK = 256
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and fall in with no period of the data
 
 
-def _destinations(comm: Comm, keys: Sequence[Column]) -> Indices:
+def _destinations(comm: Comm, keys: Sequence[Column]) -> Array:
     """A rank for each row, such that lower ranks get lower keys and all get about as many."""
     count = len(keys[0])
     if comm.size == 1 or (everywhere := total(comm, count)) == 0:
         return np.zeros(count, np.uint32)
     wanted = -(-_SAMPLES_PER_RANK * comm.size * count // everywhere)
-    picks = np.random.default_rng(comm.rank).integers(0, max(count, 1), min(wanted, count))
+    picks = (np.arange(min(wanted, count)) * _GOLDEN % 1 * count).astype(int)
     samples = [concatenate(comm.allgather(take(key, picks))) for key in keys]
     chosen = lexical_order(samples)[np.arange(1, comm.size) * len(samples[0]) // comm.size]
+    if len(keys) == 1 and not is_text(keys[0]):
+        return samples[0][chosen].searchsorted(keys[0])
     # Splitters sort behind the rows that equal them, so equal rows stay on one rank.
     merged = [concatenate([k, take(s, chosen)]) for k, s in zip(keys, samples, strict=True)]
     is_splitter = np.arange(len(merged[0])) >= count
