@@ -39,14 +39,16 @@ def _draft_stem(place: Path) -> str:
 
 def _is_running(pid: int) -> bool:
     try:
-        os.kill(pid, 0)
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return True
+        return bool(Path(f"/proc/{pid}/cmdline").read_bytes())  # a zombie's is empty
+    except OSError:
+        return False
 
 
 def remove_leftovers(outputs: Sequence[Path]) -> None:
-    """Delete the drafts of these files that killed runs have left behind."""
+    """Delete the drafts of these files that killed runs have left behind.
+
+    A run that is writing the very same file from another host fails, rather than being overwritten.
+    """
     places = [Path(os.path.realpath(path)) for path in outputs]
     stems = {(place.parent, _draft_stem(place)) for place in places}
     for folder in {place.parent for place in places}:

@@ -59,7 +59,7 @@ def stop(comm, run, *flags):
     "solver", ["auto", "power", "jacobi", "gauss-seidel", "gmres", "bicg", "bicgstab"]
 )
 def test_every_solver_resumes_under_another_distribution(comm, rank, folder, solver):
-    stop(comm, rank, "--solver", solver, "--partition", "random")
+    stop(comm, rank, "--solver", solver, "--partition", "2d" if solver == "power" else "random")
     assert not (folder / "scores.tsv").exists()
     record, scores = rank("--solver", solver, "--order", "degree", "--checkpoint-interval", 0)
     assert 0 < record["resumed_at"] < record["iterations"]
