@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spectra.compiled import Array, Flags, Indices, Longs
-from spectra.distribute.partition import equal_ranges, listed_links
+from spectra.distribute.ranges import equal_ranges, listed_links
 from spectra.graph.edges import EdgeBlock
 from spectra.graph.graph import Graph
 from spectra.options import Distribution

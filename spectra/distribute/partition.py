@@ -10,11 +10,13 @@ import numpy as np
 from petsc4py import PETSc
 
 from spectra.compiled import Longs
+from spectra.distribute.costs import predicted_costs
 from spectra.distribute.orders import dealt_at_random, lacks_locality, positions, ranked
+from spectra.distribute.ranges import equal_ranges
 from spectra.graph.graph import Graph
 from spectra.graph.rearrange import redistributed, renumbered
 from spectra.options import Distribution, require
-from spectra.parallel.agree import Comm, reduced
+from spectra.parallel.agree import reduced
 from spectra.parallel.columns import offsets_of
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import note
@@ -62,28 +64,16 @@ def ordered(graph: Graph, distribution: Distribution, is_store: bool = False) ->
     return graph if order == "auto" else renumbered(graph, positions(graph, order))
 
 
-def listed_links(graph: Graph) -> Longs:
-    """How many links each of this rank's nodes lists. Both sides of a bipartite graph do."""
-    lengths = np.diff(graph.offsets)
-    return lengths if graph.nodes.row_count is None else np.maximum(lengths, graph.out_degrees)
+def _by_partitioner(graph: Graph, distribution: Distribution, parts: int) -> tuple[Graph, Longs]:
+    """The graph is not consumed."""
+    from spectra.distribute.partitioners import MOST_CLUSTERS, find_parts  # it has a kernel
 
-
-def equal_ranges(comm: Comm, offsets: Longs, costs: tuple[float, float], parts: int) -> Longs:
-    """Collective. The bounds that `Ownership.of_costs` would give these rows on `parts` ranks.
-
-    The offsets are running sums already, so a search in them needs no pass over the nodes.
-    """
-    nodes, links = (Ownership.of_counts(comm, each) for each in (len(offsets) - 1, offsets[-1]))
-    per_node, per_link = costs if links.total else (1.0, 0.0)
-    marks = np.arange(parts + 1) / parts * (per_node * nodes.total + per_link * links.total)
-    below = np.zeros(parts + 1, np.int64)
-    for bit in reversed(range(nodes.count.bit_length())):
-        more = np.minimum(below + (1 << bit), nodes.count)
-        link = links.start + (offsets[more - 1] + offsets[more]) / 2
-        is_below = per_node * (nodes.start + more - 0.5) + per_link * link < marks
-        below[is_below] = more[is_below]
-    below[-1] = nodes.count
-    return reduced(comm, below)
+    labels, clusters = find_parts(graph, distribution, min(parts, _MOST_PARTS))
+    # Clusters stay together, so a range that ends inside a part still cuts few links.
+    graph = renumbered(graph.duplicate(), ranked(graph, labels * MOST_CLUSTERS + clusters))
+    if parts <= _MOST_PARTS and graph.nodes.row_count is None:
+        return graph, offsets_of(reduced(graph.comm, np.bincount(labels, minlength=parts)))
+    return graph, equal_ranges(graph.comm, graph.offsets, distribution.costs(), parts)
 
 
 def partitioned(graph: Graph, distribution: Distribution, parts: int) -> tuple[Graph, Longs]:
@@ -93,16 +83,17 @@ def partitioned(graph: Graph, distribution: Distribution, parts: int) -> tuple[G
     """
     if distribution.partition == "random":
         graph = renumbered(graph, dealt_at_random(graph))
-    elif distribution.uses_partitioner and parts > 1:
-        from spectra.distribute.partitioners import MOST_CLUSTERS, find_parts  # it has a kernel
-
-        require_library(distribution)
-        labels, clusters = find_parts(graph, distribution, min(parts, _MOST_PARTS))
-        # Clusters stay together, so a range that ends inside a part still cuts few links.
-        graph = renumbered(graph, ranked(graph, labels * MOST_CLUSTERS + clusters))
-        if parts <= _MOST_PARTS and graph.nodes.row_count is None:
-            return graph, offsets_of(reduced(graph.comm, np.bincount(labels, minlength=parts)))
-    return graph, equal_ranges(graph.comm, graph.offsets, distribution.costs(), parts)
+    plain = graph, equal_ranges(graph.comm, graph.offsets, distribution.costs(), parts)
+    if not distribution.uses_partitioner or parts == 1:
+        return plain
+    require_library(distribution)
+    found = _by_partitioner(graph, distribution, parts)
+    words = [predicted_costs(*each, distribution).ghosts.sum() for each in (plain, found)]
+    if words[0] < words[1]:  # a good crawl order knows more than a coarse graph shows
+        note(f"--partition {distribution.partition}: kept the given order, which sends fewer words")
+        return plain
+    graph.take_links()
+    return found
 
 
 def distributed(graph: Graph, distribution: Distribution) -> Graph:

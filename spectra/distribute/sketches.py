@@ -14,7 +14,7 @@ from spectra.parallel.agree import Comm, total
 from spectra.parallel.columns import offsets_of
 from spectra.parallel.exchange import Route
 
-MOST_ENTRIES = 1 << 20
+MOST_ENTRIES = 1 << 19
 _WEIGHT_SUM = 1 << 29  # the partitioners add weights up in 32 bits
 
 

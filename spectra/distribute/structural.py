@@ -7,7 +7,7 @@ import numpy as np
 from spectra.compiled import Doubles, Indices
 from spectra.distribute.cuthill_mckee import cuthill_mckee_visits
 from spectra.graph.adjacency import Adjacency
-from spectra.graph.components import Components, component_labels
+from spectra.graph.components import Components
 from spectra.graph.generators.chance import Chance
 from spectra.graph.graph import Graph
 from spectra.graph.rearrange import symmetric_pattern
@@ -21,8 +21,8 @@ _MOST_COMPONENTS = 64  # that get a Fiedler vector; the nodes of smaller ones ke
 _TOLERANCE = 1e-5
 
 
-def _largest_components(graph: Adjacency, labels: Indices) -> list[int]:
-    components = Components.of(graph.owners, labels)
+def _largest_components(graph: Adjacency, components: Components) -> list[int]:
+    labels = components.labels
     sizes = components.by_node(components.sums(np.ones(graph.count, np.int64)))
     leaders = np.flatnonzero((labels == graph.owners.ids()) & (sizes > 2))
     leaders = leaders[np.argsort(-sizes[leaders], kind="stable")[:_MOST_COMPONENTS]]
@@ -32,11 +32,11 @@ def _largest_components(graph: Adjacency, labels: Indices) -> list[int]:
     ]
 
 
-def _fiedler_values(graph: Adjacency, labels: Indices) -> Doubles:
+def _fiedler_values(graph: Adjacency, components: Components) -> Doubles:
     from spectra.linalg.laplacian import Laplacian  # SLEPc is slow to import
 
-    values = np.zeros(graph.count)
-    for label in _largest_components(graph, labels):
+    values, labels = np.zeros(graph.count), components.labels
+    for label in _largest_components(graph, components):
         progress("finding a Fiedler vector")
         part = graph.induced(labels == label)
         identities = Chance(0).words("start", part.tags["node"].astype(np.int64))
@@ -51,11 +51,12 @@ def _fiedler_values(graph: Adjacency, labels: Indices) -> Doubles:
 def by_structure(graph: Graph, order: Literal["rcm", "spectral"]) -> Indices:
     """Collective. New ids that take no notice of a bipartite graph's sides."""
     pattern, _ = adjacency_of(symmetric_pattern(graph), Distribution().costs())
-    labels = component_labels(pattern)
+    components = Components(pattern)
+    labels = components.labels
     key = (
         -cuthill_mckee_visits(pattern, labels)
         if order == "rcm"
-        else _fiedler_values(pattern, labels)
+        else _fiedler_values(pattern, components)
     )
     places = Sorting(graph.comm, [labels, key, pattern.owners.ids()]).positions()
     pattern.destroy()

@@ -10,6 +10,7 @@ from mpi4py import MPI
 
 from spectra.distribute import partition, partitioners, sketches
 from spectra.distribute.coarsening import coarsened
+from spectra.distribute.ranges import equal_ranges
 from spectra.errors import InputError
 from spectra.graph.build import build_graph
 from spectra.options import Distribution
@@ -83,7 +84,7 @@ def test_counts_for_more_parts_than_ranks(spectra, folder, crawl, links, strateg
 def test_ranges_are_those_that_a_stored_graph_is_read_in(comm, seed, balance):
     random, costs = np.random.default_rng([seed, comm.rank]), Distribution(None, balance).costs()
     lengths = random.integers(0, 4, random.integers(0, 9)) + (comm.rank == 0)
-    found = partition.equal_ranges(comm, np.append(0, lengths.cumsum()), costs, comm.size)
+    found = equal_ranges(comm, np.append(0, lengths.cumsum()), costs, comm.size)
     if comm.allreduce(lengths.sum()):
         assert list(found) == list(Ownership.of_costs(comm, costs[0] + costs[1] * lengths).bounds)
 
@@ -131,6 +132,16 @@ def test_separate_markets_are_found_on_both_sides(spectra, write, folder, strate
     found, plain = (spectra("partition", path, *flags, each) for each in (strategy, "weighted"))
     assert found["strategies"][0]["words"] == 0
     assert plain["strategies"][0]["words"] == 24 * 3 + 16 * 3
+
+
+def test_an_order_that_beats_the_partitioner_is_kept(comm, monkeypatch):
+    def alternating(graph, *_):
+        return graph.owners.ids() % 2, graph.owners.ids()
+
+    monkeypatch.setattr(partitioners, "find_parts", alternating)
+    graph, _ = build_graph(edges_from(comm, 20, [(k - 1, k) for k in range(1, 20)]))
+    graph, bounds = partition.partitioned(graph, Distribution("graph"), 2)
+    assert (gather(comm, graph.nodes.names), bounds.tolist()) == (list(range(20)), [0, 10, 20])
 
 
 def test_a_stored_partition_is_not_computed_again(spectra, folder, crawl, monkeypatch):
