@@ -150,7 +150,7 @@ class StoredColumns:
             if not path.is_file():
                 raise InputError(f"{path}: no such file")
             self._file = h5py.File(path, "r", locking=False)
-            self.attributes = {
+            self.attributes: dict[str, Any] = {
                 name: value.decode() if isinstance(value, bytes) else value
                 for name, value in self._file.attrs.items()
             }
