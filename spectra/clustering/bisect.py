@@ -17,7 +17,7 @@ from spectra.parallel.agree import totals
 
 # By the number of sides. A sweep needs only a rough vector, least so on meshes, which have one.
 _TOLERANCES = {1: 0.05, 2: 0.25}
-_TIGHT_CUT = 0.3  # a normalized cut that is worth making even where modularity cannot see it
+_TIGHT_CUT = 0.4  # a normalized cut that is worth making even where modularity cannot see it
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def bisect(graph: Adjacency, rules: Rules, is_root: bool, is_intact: bool) -> Bi
     elif pieces.cut is not None and pieces.left is not None:
         split = _recorded(pieces.cut, rules, is_free=is_intact)
         found = Bisection(graph, split, pieces.left, pieces.kept & ~pieces.left, graph.tags["key"])
-    elif pieces.count == 1:
+    elif pieces.components == 1:
         found = _of_one_piece(graph, pieces.kept, rules, is_intact)
     else:
         found = None

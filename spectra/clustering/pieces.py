@@ -17,7 +17,7 @@ _OF_THE_LARGEST = 0.25  # a component this large beside the largest is never a c
 class Pieces(NamedTuple):
     """Which nodes are in components that count; and, if there are several, a cut between them."""
 
-    count: int
+    components: int
     kept: Flags
     left: Flags | None = None
     cut: Cut | None = None

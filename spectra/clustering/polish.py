@@ -8,7 +8,17 @@ from typing import Literal
 
 import numpy as np
 
-from spectra.compiled import Array, Doubles, Flags, Indices, Out, Singles, kernel
+from spectra.compiled import (
+    Array,
+    Doubles,
+    Flags,
+    Indices,
+    Out,
+    Singles,
+    helper,
+    kernel,
+    reducing_kernel,
+)
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.identities import draws
 from spectra.parallel.agree import anywhere, reduced, total
@@ -22,11 +32,21 @@ _NONE = np.empty(0)
 _HEAT = 2.0
 
 
+@helper
+def _withdraw(into: Doubles, label: int | np.int64) -> float:
+    total = 0.0
+    for slot in range(np.uint64(4 * label), np.uint64(4 * label + 4)):
+        total += into[slot]
+        into[slot] = 0.0
+    return total
+
+
 @kernel
 def _choose(
     offsets: Indices,
     ids: Indices,
     weights: Singles | None,
+    degrees: Doubles,
     nodes: Indices,
     labels: Indices,
     rewards: Doubles,
@@ -41,38 +61,38 @@ def _choose(
     `volumes`, that is divided by the cluster's volume after the node has joined or left. With
     `restlessness`, it underrates its weight into its own cluster by that much.
     """
-    none = np.uint64(len(rewards))
-    into, met = np.zeros(len(rewards) + 5), np.empty(len(rewards) + 6, np.uint32)
+    none = len(rewards)
+    into = np.zeros(4 * (none + 1))  # four sums a label, so that additions need not queue
     for index in range(len(nodes)):
-        node, count, degree = nodes[index], np.uint64(0), 0.0
-        own, at_home = labels[node], 0.0
-        for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
-            # Most neighbours share the node's label. Four slots for it keep the sums from queueing.
-            spare = none + np.uint64(1) + (k & np.uint64(3))
-            met[count] = slot = spare if labels[ids[k]] == own else np.uint64(labels[ids[k]])
-            count += np.uint64(into[slot] == 0)
+        node = nodes[index]
+        first, stop, degree = np.uint64(offsets[node]), np.uint64(offsets[node + 1]), degrees[node]
+        for k in range(first, stop):
+            slot = np.uint64(4 * labels[ids[k]]) + (k & np.uint64(3))
             into[slot] += 1.0 if weights is None else weights[k]
-        for slot in met[:count]:
-            degree += into[slot]
-            at_home += into[slot] * (slot > none)
-        at_home -= restlessness[index] if len(restlessness) else 0.0
-        best, best_score = own, -np.inf
+        best = own = np.int64(labels[node])
+        best_score, at_home = -np.inf, _withdraw(into, own)
         if own != none:
+            at_home -= restlessness[index] if len(restlessness) else 0.0
             best_score = rewards[own] * at_home - costs[own] * degree
             best_score /= max(volumes[own] - degree, _TINY) if len(volumes) else 1.0
-        for label in met[:count]:
-            if label < none:
-                score = rewards[label] * into[label] - costs[label] * degree
-                score /= volumes[label] + degree if len(volumes) else 1.0
-                margin = 1e-9 * abs(score)  # within rounding, stay; or take the lowest label
-                is_tied = score >= best_score - margin and best != own and label < best
-                if is_tied or score > best_score + margin:
-                    best, best_score = label, score
-            into[label] = 0.0
+        _withdraw(into, none)
+        length = np.int64(stop - first)
+        for turn in range(
+            none if none <= length else length
+        ):  # over all clusters, or the neighbours': the fewer
+            label = turn if none <= length else np.int64(labels[ids[first + np.uint64(turn)]])
+            weight, at = _withdraw(into, label), np.uint64(min(label, none - 1))
+            score = rewards[at] * weight - costs[at] * degree
+            score /= volumes[at] + degree if len(volumes) else 1.0
+            margin = 1e-9 * abs(score)  # within rounding, stay; or take the lowest label
+            if score < best_score - margin or weight == 0:
+                continue
+            if score > best_score + margin or (best != own and label < best):
+                best, best_score = label, score
         choices[index] = best
 
 
-@kernel
+@reducing_kernel
 def _add_inside(
     offsets: Indices,
     ids: Indices,
@@ -86,7 +106,8 @@ def _add_inside(
     for node in nodes:
         inside = 0.0
         for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
-            share = shares[ids[k]] * np.float32(labels[ids[k]] == labels[node])
+            is_same = (np.uint64(labels[ids[k]] ^ labels[node]) - np.uint64(1)) >> np.uint64(63)
+            share = shares[ids[k]] * np.int64(is_same)  # a comparison would become a branch
             inside += share if weights is None else share * weights[k]
         sums[labels[node]] += inside
 
@@ -97,7 +118,17 @@ def attach(graph: Adjacency, labels: Indices, clusters: int, wanting: Flags) -> 
     nodes, by_weight = np.flatnonzero(waiting).astype(np.uint32), np.ones(clusters)
     while anywhere(graph.comm, len(nodes) > 0):
         choices = np.empty(len(nodes), np.uint32)
-        _choose(*graph.lists, nodes, labels, by_weight, 0 * by_weight, _NONE, _NONE, choices)
+        _choose(
+            *graph.lists,
+            graph.degrees,
+            nodes,
+            labels,
+            by_weight,
+            0 * by_weight,
+            _NONE,
+            _NONE,
+            choices,
+        )
         labels[nodes] = choices
         graph.halo.refresh(labels)
         placed = nodes[choices < clusters]
@@ -160,7 +191,15 @@ class _Polisher:
     def move(self, goal: Goal, side: int, nodes: Indices, restlessness: Doubles) -> int:
         """Let these nodes, all of one side, move at once. Returns how many did."""
         graph, choices = self.graph, np.empty(len(nodes), np.uint32)
-        _choose(*graph.lists, nodes, self.labels, *self._scoring(goal, side), restlessness, choices)
+        _choose(
+            *graph.lists,
+            graph.degrees,
+            nodes,
+            self.labels,
+            *self._scoring(goal, side),
+            restlessness,
+            choices,
+        )
         movers = np.flatnonzero(choices != self.labels[nodes])
         movers = movers[self._sparing(side, self.labels[nodes[movers]], choices[movers])]
         nodes, new = nodes[movers], choices[movers]

@@ -95,7 +95,8 @@ class ClusterTree:
                 {name: store.read(name) for name in (*sides, "node")},
                 store.read("cluster"),
                 store.read("status"),
-                *group("weights", "inside", "degree").values(),
+                store.read("weights/inside"),
+                store.read("weights/degree"),
                 Between(**group("between", *Between._fields)),
                 group("top_sweep", *_SWEEP) if store.has("top_sweep") else {},
             )

@@ -33,7 +33,7 @@ def _weight_behind(
 
 def levels_of(keys: Hashes) -> Doubles:
     """The vector that a sweep's keys were made from, in whole steps."""
-    return (keys >> np.uint64(32)).view(np.int64) - float(_LEVELS)
+    return (keys >> np.uint64(32)).astype(np.float64) - _LEVELS
 
 
 class Sweep:

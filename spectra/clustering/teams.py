@@ -1,6 +1,6 @@
 """A team of ranks and the parts that it holds. Teams divide until single ranks work alone."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from petsc4py import PETSc
 
@@ -47,7 +47,7 @@ class Team:
         if not is_fair and work >= WORK_FOR_A_RANK * size:
             return False
         joins_first = self.comm.rank < border
-        comm, parts = self.comm.Split(not joins_first), []
+        comm, parts = cast(Comm, self.comm.Split(not joins_first)), []
         for part, goes_first in zip(self.parts, is_first, strict=True):
             ranks = range(border) if goes_first else range(border, size)
             graph = moved(

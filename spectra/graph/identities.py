@@ -17,4 +17,4 @@ def identities_of(nodes: Nodes, seed: int) -> Hashes:
 def draws(identities: Hashes, number: int) -> Doubles:
     """Each node's draw of this number, from -1 up to 1."""
     multiplier = np.uint64((2 * number + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    return ((identities * multiplier).view(np.int64) >> 11) * 2.0**-52
+    return np.multiply((identities * multiplier).view(np.int64) >> 11, 2.0**-52)

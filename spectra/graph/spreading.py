@@ -182,9 +182,9 @@ def adjacency_of(graph: Graph, costs: Costs, **tags: Array) -> tuple[Adjacency, 
     entries = [move.entries(old_offsets, values) for values in drain(entries)]
     if not graph.undirected:
         entries = _with_rows(move.owners, offsets, move.row_count or 0, entries)
-    ids, narrow, residues = (*entries, None, None)[:3]
-    halo = Halo(move.owners, localize(move.owners, ids))
+    narrow, residues = (*entries[1:], None, None)[:2]
+    halo = Halo(move.owners, localize(move.owners, entries[0]))
     tags = {name: move.nodes(values) for name, values in (tags | {"node": old.ids()}).items()}
-    lists = offsets.astype(np.uint32), ids, narrow
+    lists = offsets.astype(np.uint32), entries[0], narrow
     adjacency = Adjacency(halo, *lists, move.row_count, tags, graph.checkerboard)
     return adjacency, Narrowed(unit, residues)

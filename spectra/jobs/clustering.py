@@ -102,7 +102,7 @@ def cluster_graph(
         ids = adjacency.tags.pop("node")
         for name in tags:
             adjacency.tags[name] /= left_out.unit
-        saving = checkpoint and _saving(checkpoint, nodes, adjacency, ids)
+        saving = _saving(checkpoint, nodes, adjacency, ids) if checkpoint else None
     with stage(comm, "solve"):
         found = find_clusters(
             adjacency, left_out, method, stopping, core=core, costs=costs, saving=saving

@@ -52,7 +52,7 @@ def lanczos(
     solver.setProblemType(SLEPc.EPS.ProblemType.HEP)
     solver.setWhichEigenpairs(SLEPc.EPS.Which.SMALLEST_REAL)
     # SLEPc tests for convergence only when the basis is full, so a loose solve wants a small one.
-    basis = min(owners.total - 1, 2 * count + (_BASIS if tol > 0.1 else 3 * _BASIS))
+    basis = min(owners.total - 1, 2 * count + (_BASIS if tol > 0.1 else 2 * _BASIS))
     solver.setDimensions(count, basis)
     solver.setTolerances(tol, 2 * _MOST_PRODUCTS // basis)
     solver.setDeflationSpace([deflated])

@@ -172,6 +172,8 @@ def test_the_demo_runs_from_any_folder(tmp_path):
     run = launch(ROOT / "scripts/demo", cwd=tmp_path)
     assert run.returncode == 0, run.stderr
     assert "harbour.example/" in run.stdout
+    assert "4 clusters" in run.stderr
+    assert "mortgage" in run.stdout
 
 
 def test_the_set_up_says_what_to_install(tmp_path):

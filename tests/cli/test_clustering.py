@@ -1,0 +1,213 @@
+"""cocluster, cluster, cut and describe. The cuts of the small cases come from trying every split."""
+
+import random
+from collections import Counter, defaultdict
+
+import h5py
+import numpy as np
+import pytest
+from sklearn.metrics import normalized_mutual_info_score
+
+from spectra.errors import InputError
+from tests.launching import ROOT
+from tests.tables import read_rows
+
+
+def block(rows, columns):
+    return [f"r{row},c{column}" for row in rows for column in columns]
+
+
+BLOCKS = block("12", "12") + block("34", "34")
+BRIDGED = [*BLOCKS, "r2,c3"]
+HALVES = [{"r1", "r2", "c1", "c2"}, {"r3", "r4", "c3", "c4"}]
+TAILED = [*block("123", "123"), *block("456", "456")]
+TAILED += ["r1,c4", "r2,c5", "r3,c6", "r6,c7", "r7,c7", "r7,c8"]
+
+
+def groups(rows):
+    members = defaultdict(set)
+    for row in rows:
+        members[row["cluster"] if row["status"] == "ok" else row["status"]].add(row["node"])
+    return sorted(members.values(), key=sorted)
+
+
+def splits(path, name):
+    with h5py.File(path, locking=False) as file:
+        return file[f"splits/{name}"][:].tolist()
+
+
+@pytest.fixture
+def cocluster(spectra, write, folder):
+    def run(lines, *flags, command="cocluster"):
+        outputs = "-o", folder / "tree.h5", "-o", folder / "clusters.tsv"
+        spectra(command, write("bids.csv", "\n".join(lines)), "--no-header", *flags, *outputs)
+        return read_rows(folder / "clusters.tsv")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["", "--clusters 2", "--depth 5", "--objective ratio", "--split gap", "--refine flow"],
+)
+def test_two_blocks_part_at_their_bridge(cocluster, folder, flags):
+    rows = cocluster(BRIDGED, *flags.split())
+    assert list(rows[0]) == ["side", "node", "cluster", "path", "order", "status"]
+    assert groups(rows) == HALVES
+    assert splits(folder / "tree.h5", "normalized_cut") == pytest.approx([2 / 9])
+
+
+def test_an_empty_row_is_listed_without_a_cluster(cocluster):
+    rows = cocluster([f"{line},1" for line in BRIDGED] + ["r9,c1,0"])
+    assert groups(rows) == [*HALVES, {"r9"}]
+    assert list(rows[-1].values()) == ["row", "r9", "-1", "", "8", "isolated"]
+
+
+@pytest.mark.parametrize("flags", ["", "--clusters 3"])
+def test_components_split_with_no_cut(cocluster, folder, flags):
+    rows = cocluster([*BLOCKS, "r9,c9"], *flags.split())
+    assert groups(rows) == [*HALVES, {"r9", "c9"}]
+    assert {row["status"] for row in rows} == {"ok"}
+    assert splits(folder / "tree.h5", "cut") == [0, 0]
+
+
+def test_small_components_do_not_use_up_k(cocluster):
+    rows = cocluster([*BRIDGED, "r8,c8", "r9,c9"], "--clusters", 2)
+    assert groups(rows) == [*HALVES, {"r8", "c8", "r9", "c9"}]
+    assert rows[-1]["status"] == "fragment"
+
+
+@pytest.mark.parametrize("lines", [block("123", "123"), block("1", "12345"), block("1", "1")])
+def test_a_biclique_is_one_leaf(cocluster, lines):
+    assert {(row["cluster"], row["path"]) for row in cocluster(lines, "--depth", 3)} == {("0", "")}
+    with pytest.raises(InputError, match="1 cluster at most"):
+        cocluster(lines, "--clusters", 2)
+
+
+@pytest.mark.parametrize("flags", ["--min-size 4", "--core 2 --attach", "--regularize 2"])
+def test_three_ways_to_prefer_the_blocks_to_a_tail(cocluster, folder, flags):
+    cocluster(TAILED, "--clusters", 2)
+    assert splits(folder / "tree.h5", "normalized_cut") == pytest.approx([48 / 215])
+    found = groups(cocluster(TAILED, "--clusters", 2, *flags.split()))
+    assert found[0] == {"r1", "r2", "r3", "c1", "c2", "c3"}
+    assert len(found) == 2
+
+
+def test_peeled_nodes_say_so(cocluster):
+    rows = cocluster(TAILED, "--core", 2)
+    assert {row["node"] for row in rows if row["status"] == "peeled"} == {"r7", "c7", "c8"}
+
+
+def test_the_talks_seventeen_bids(cocluster, folder):
+    bidders = {
+        "accessory desk": "OfficeMax",
+        "alfred hitchcock": "Videoflicks",
+        "educational software": "Buy eBay OfficeMax",
+        "epson": "Buy eBay",
+        "fax": "Buy eBay OfficeMax",
+        "game": "NetBusiness Buy",
+        "george harrison": "eBay MusicStack Videoflicks",
+        "jackson michael": "MusicStack Videoflicks",
+    }
+    lines = [f"{term},{name}" for term, names in bidders.items() for name in names.split()]
+    cocluster(lines, "--config", ROOT / "configs/cocluster-report.toml", "--depth", 1)
+    assert splits(folder / "tree.h5", "normalized_cut") == pytest.approx([34 / 253])
+
+
+def test_links_count_both_ways_in_an_ordinary_graph(cocluster, folder):
+    lines = ["a,b", "b,c", "c,a", "a,c", "c,c", "c,x", "x,y", "y,z", "z,x"]
+    rows = cocluster(lines, command="cluster")
+    assert list(rows[0]) == ["node", "cluster", "path", "order", "status"]
+    assert groups(rows) == [set("abc"), set("xyz")]
+    assert splits(folder / "tree.h5", "normalized_cut") == pytest.approx([2 / 7])
+
+
+@pytest.fixture
+def market(spectra, folder):
+    """Lines of weighted bids between text names."""
+    spectra("generate", "bids", "--vertices", "260x300", "--edges", 4000, "-o", folder / "m.tsv")
+    rows = read_rows(folder / "m.tsv")
+    return [f"r{a},c{b},{(int(a) * int(b)) % 7 + 0.1}" for a, b in map(dict.values, rows)]
+
+
+@pytest.mark.parametrize("partition", ["rows", "random", "2d", "graph"])
+def test_line_order_and_partition_change_nothing(cocluster, market, partition):
+    shuffled = random.Random(1).sample(market, len(market))
+    assert cocluster(shuffled, "--depth", 4, "--partition", partition) == cocluster(
+        market, "--depth", 4
+    )
+
+
+@pytest.mark.parametrize(
+    "flags", ["", "--clusters 3", "--depth 2", "--min-size 60", "--max-cut 0.3"]
+)
+def test_cut_and_describe_agree_with_the_input(spectra, cocluster, folder, market, flags):
+    fine = cocluster(market, "--clusters", 9)
+    spectra(
+        "cut", folder / "tree.h5", *flags.split(), "-o", folder / "cut.tsv", "-o", folder / "cut.h5"
+    )
+    spectra("describe", folder / "cut.h5", "--top", 2, "-o", folder / "described.tsv")
+    coarse, described = read_rows(folder / "cut.tsv"), read_rows(folder / "described.tsv")
+    assert (coarse == fine) == (not flags)
+    assert 1 < len(described) == {"--clusters 3": 3, "--depth 2": 4}.get(flags, len(described))
+    for old, new in zip(fine, coarse, strict=True):
+        assert (old["node"], old["path"][: len(new["path"])]) == (new["node"], new["path"])
+
+    cluster_of = {row["node"]: row["cluster"] for row in coarse}
+    inside, cut = Counter(), Counter()
+    for row, column, weight in (line.split(",") for line in market):
+        for cluster in {cluster_of[row], cluster_of[column]}:
+            (inside if cluster_of[row] == cluster_of[column] else cut)[cluster] += float(weight)
+    sizes = Counter((row["cluster"], row["side"]) for row in coarse)
+    for row in described:
+        k = row["cluster"]
+        assert (int(row["rows"]), int(row["columns"])) == (sizes[k, "row"], sizes[k, "column"])
+        figures = [float(row[name]) for name in ("inside", "cut", "conductance")]
+        expected = [inside[k], cut[k], cut[k] / (2 * inside[k] + cut[k])]
+        assert figures == pytest.approx(expected, rel=1e-12)
+        names = row["top_rows"].split("; ") + row["top_columns"].split("; ")
+        assert [(name[0], cluster_of[name]) for name in names] == [(side, k) for side in "rrcc"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ("cut tree.h5 --clusters 3", "2 clusters at most"),
+        ("describe graph.h5", "holds a graph"),
+        ("cluster graph.h5", "use `spectra cocluster`"),
+        ("cocluster graph.h5 --core 3", "peels every node"),
+        ("cocluster graph.h5 --attach", "--core"),
+        ("cocluster graph.h5 --laplacian directed", "spectra cluster"),
+        ("cocluster graph.h5 --clusters 2 --min-size 5", "with --min-size"),
+        ("cocluster graph.h5 --clusters 0", "at least 1"),
+    ],
+)
+def test_refusals(spectra, cocluster, folder, arguments, complaint):
+    cocluster(BRIDGED)
+    spectra("import", folder / "bids.csv", "--bipartite", "-o", folder / "graph.h5")
+    command, name, *flags = arguments.split()
+    with pytest.raises(InputError, match=complaint):
+        spectra(command, folder / name, *flags)
+
+
+@pytest.mark.parametrize(
+    ("name", "k", "conductance", "nmi", "cut_polished"),
+    [
+        ("classic3/classic3.mtx.gz", 3, 0.255, 0.92, None),
+        ("cstr/cstr.mtx.gz", 4, 0.25, 0.76, None),
+        ("yahoo/bids.tsv.gz", 32, 0.36, None, 0.33),
+        ("20newsgroups/20newsgroups.mtx.gz", 20, 0.68, 0.50, 0.62),
+        ("gowalla/gowalla.tsv.gz", 64, 0.42, None, 0.35),
+    ],
+)
+def test_quality_on_real_data(spectra, folder, data, name, k, conductance, nmi, cut_polished):
+    path, out = data / "bipartite" / name, folder / "clusters.tsv"
+    assert spectra("cocluster", path, "--clusters", k, "-o", out)["mean_conductance"] <= conductance
+    if nmi:
+        classes = np.loadtxt(path.with_name("labels.txt"), str)
+        rows = [row for row in read_rows(out) if row["side"] == "row"]
+        pairs = [(classes[int(row["node"]) - 1], row["cluster"]) for row in rows]
+        assert normalized_mutual_info_score(*zip(*pairs, strict=True)) >= nmi
+    if cut_polished:
+        record = spectra("cocluster", path, "--clusters", k, "--polish", "cut", "-o", out)
+        assert record["mean_conductance"] <= cut_polished

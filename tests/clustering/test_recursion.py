@@ -1,0 +1,136 @@
+"""Whole trees, with teams of ranks made to work together on parts of any size."""
+
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+from mpi4py import MPI
+from scipy import linalg
+from sklearn.metrics import normalized_mutual_info_score
+
+from spectra.clustering import recursion, teams
+from spectra.errors import InputError, StoppedError
+from spectra.graph.build import build_graph
+from spectra.graph.generators.bids import generate_bids
+from spectra.jobs.clustering import cluster_graph
+from spectra.options import Clustering, Stopping
+from spectra.options.checkpointing import Checkpointing
+from spectra.parallel.stopping import stop_request
+from tests.adjacencies import graph_from, random_graph
+from tests.gathering import edges_from, gather
+from tests.properties import for_all
+from tests.ranking.exact import google_matrix
+
+
+@pytest.fixture(autouse=True)
+def teamwork(monkeypatch):
+    monkeypatch.setattr(teams, "WORK_FOR_A_RANK", 100)
+
+
+def table_of(comm, result):
+    return {name: gather(comm, column) for name, column in result.table.items()}
+
+
+def market(comm):
+    return generate_bids(comm, 400, 300, 5000, 2)[0]
+
+
+@pytest.mark.parametrize(
+    ("method", "stopping"),
+    [
+        ({}, {}),
+        ({}, {"clusters": 11}),
+        ({"polish": "none", "split": "sign"}, {"depth": 5}),
+        ({"polish": "cut", "eigenvectors": 3, "refine": "flow"}, {"clusters": 5}),
+        ({"objective": "ratio", "regularize": 2.0}, {"min_size": 90}),
+        ({"split": "kmeans", "attach": True}, {"max_cut": 0.4}),
+    ],
+)
+def test_the_rank_count_changes_nothing(comm, method, stopping):
+    settings = Clustering(**method), Stopping(**stopping), 4 if "attach" in method else None
+    together = table_of(comm, cluster_graph(market(comm), *settings))
+    assert together == table_of(MPI.COMM_SELF, cluster_graph(market(MPI.COMM_SELF), *settings))
+    assert set(together["status"]) == {"ok"}
+    assert together["order"] == list(range(700))
+    assert together["path"] == sorted(together["path"])
+    assert len(set(together["path"])) == together["cluster"][-1] + 1 > 2
+
+
+@for_all(examples=15, seed=st.integers(0, 999), k=st.integers(1, 9), two_sided=st.booleans())
+def test_exactly_k_clusters_of_any_sparse_graph(comm, seed, k, two_sided):
+    rows = 25 if two_sided else None
+    matrix = random_graph(seed, 25, rows, 0.08, weighted=seed % 2, connected=False)
+    method = Clustering(polish=["none", "cut", "likelihood"][seed % 3])
+    try:
+        result = cluster_graph(graph_from(comm, matrix, rows), method, Stopping(clusters=k))
+    except InputError as error:
+        assert k > 6 and "at most" in str(error)
+        return
+    table = table_of(comm, result)
+    sides = table.get("side", ["node"] * len(matrix))
+    found = {pair for pair in zip(table["cluster"], sides, strict=True) if pair[0] >= 0}
+    assert found == {(cluster, side) for cluster in range(k) for side in set(sides)}
+    for node, cluster, status in zip(table["node"], table["cluster"], table["status"], strict=True):
+        assert (cluster == -1) == (status != "ok")
+        assert (status == "isolated") == (not matrix[node].any())
+
+
+def test_min_size_holds_after_polishing(comm):
+    result = cluster_graph(market(comm), Clustering(polish="cut"), Stopping(min_size=25))
+    sizes = np.bincount(table_of(comm, result)["cluster"])
+    assert sizes.min() >= 25
+    assert len(sizes) > 8
+
+
+def test_planted_submarkets_come_back_with_no_flag(comm):
+    graph, truth = generate_bids(comm, 1500, 1200, 40_000, 1)
+    truth = {name: gather(comm, column) for name, column in truth.items()}
+    found = table_of(comm, cluster_graph(graph, Clustering(), Stopping()))
+    labels = [
+        [row[2] for row in sorted(zip(t["side"], t["node"], t["cluster"], strict=True))]
+        for t in (truth, found)
+    ]
+    assert max(found["cluster"]) == max(truth["cluster"])
+    assert normalized_mutual_info_score(*labels) > 0.9  # a node with one bid may have it elsewhere
+
+
+def test_the_directed_laplacian_is_chungs(comm):
+    links = np.random.default_rng(4).integers(0, 30, (150, 3)).tolist()
+    links = [(a, b, weight + 1) for a, b, weight in links if a != b and a > 2]  # three dangle
+    method = Clustering(laplacian="directed", polish="none")
+    graph = build_graph(edges_from(comm, 30, links))[0]
+    result = cluster_graph(graph, method, Stopping(clusters=2))
+
+    follow, jump = google_matrix(30, links)
+    scores = np.linalg.solve(np.eye(30) - follow, jump)
+    flows = (follow + jump[:, None]) * scores
+    values, vectors = linalg.eigh(np.diag(scores) - (flows + flows.T) / 2, np.diag(scores))
+    assert gather(comm, result.annex["splits/eigenvalue"]) == pytest.approx([values[1]], rel=1e-6)
+    along = np.diff(vectors[table_of(comm, result)["node"], 1])
+    assert (along > -1e-6).all() or (along < 1e-6).all()
+
+
+@pytest.mark.parametrize("stopping", [Stopping(clusters=12), Stopping(depth=4)])
+def test_a_tree_stopped_at_every_chance_ends_the_same(comm, folder, monkeypatch, stopping):
+    monkeypatch.setattr(recursion, "ROUND_SECONDS", 0)
+    bisections, bisect = [], recursion.bisect
+
+    def bisect_and_stop(*arguments):
+        bisections.append(1)
+        stop_request.reason = "SIGUSR1"
+        return bisect(*arguments)
+
+    expected = cluster_graph(market(comm), Clustering(), stopping)
+    monkeypatch.setattr(recursion, "bisect", bisect_and_stop)
+    monkeypatch.setattr(stop_request, "reason", "")
+    saving, stops = Checkpointing(folder / "tree.checkpoint"), 0
+    while stops < 30:
+        try:
+            resumed = cluster_graph(market(comm), Clustering(), stopping, checkpointing=saving)
+            break
+        except StoppedError:
+            stops += 1
+    assert stops > 2
+    assert len(bisections) < 45
+    assert table_of(comm, resumed) == table_of(comm, expected)
+    for name in ("top_sweep/order", "top_sweep/cut", "splits/path"):
+        assert gather(comm, resumed.annex[name]) == gather(comm, expected.annex[name])
