@@ -1,6 +1,7 @@
 """PETSc's and SciPy's own files."""
 
 import io
+import zipfile
 
 import numpy as np
 import pytest
@@ -91,6 +92,12 @@ REFUSED = [
 @pytest.mark.parametrize(("name", "content", "expected"), REFUSED, ids=range(len(REFUSED)))
 def test_refusals(comm, write, name, content, expected):
     assert expected in refusal(comm, write(name, content))
+
+
+def test_an_array_with_a_damaged_heading(comm, write):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        archive.writestr("format.npy", b"\x93NUMPY\1\0\x08\0{'descr\n")
+    assert "cannot read" in refusal(comm, write("a.npz", stream.getvalue()))
 
 
 def test_a_large_npz_is_refused_unread(comm, write, monkeypatch):

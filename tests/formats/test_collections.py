@@ -95,6 +95,11 @@ def test_remarks_above_the_links_need_no_space(comm, write):
     assert "line 2" in refusal(comm, write("a", "1 2\n#tag\n"))
 
 
+def test_a_crawlers_export_has_other_columns_that_sound_like_ends(comm, write):
+    text = "Type,Source,Destination,Target,Link Origin\nHyperlink,/a,/b,,HTML\n"
+    assert read(comm, write("all_inlinks.csv", text))[1] == [("/a", "/b")]
+
+
 def test_smat_counts_from_0(comm, write):
     path = write("a.smat", "2 2 1\n\n  0   1  2.5\n")
     assert read(comm, path) == (["0", "1"], [("0", "1", 2.5)])

@@ -105,13 +105,26 @@ def test_the_sheet_is_chosen_not_guessed(comm, write):
     assert "pass --sheet with one of 'Sheet', 'A', 'B'" in refusal(comm, path)
     assert read(comm, path, sheet="b")[1] == [("3", "4")]
     assert "no sheet 'C'" in refusal(comm, path, sheet="C")
+    assert read(comm, write("a.xlsx", workbook_of(Notes=[["hello"]], B=[[3, 4]])))[1] == [
+        ("3", "4")
+    ]
+
+
+def test_numbers_typed_as_text(comm, write):
+    rows = [[1, 2, "1,5"], [2, 1, 1.234]]
+    assert read(comm, write("a.xlsx", workbook_of(A=rows)))[1] == [
+        ("1", "2", 1.5),
+        ("2", "1", 1.234),
+    ]
+    path = write("a.xlsx", workbook_of(A=[*rows, [1, 1, "1.250"]]))
+    assert "row 3: the weight '1.250' could be decimals or thousands" in refusal(comm, path)
 
 
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
         (lambda: b"a,b\n", "cannot read"),
-        (lambda: workbook_of(), "no sheet holds anything"),
+        (lambda: workbook_of(), "no sheet holds a table"),
         (lambda: workbook_of(A=[["a", "b"], ["c", "d"]]), "pass --header or --no-header"),
         (lambda: workbook_of(A=[[1, 2], *[[]] * 5000, {"XFD": 1}]), "clear any stray cell"),
     ],

@@ -106,12 +106,16 @@ class _Lists:
         return [items.columns[0].astype(np.uint32), *items.columns[1:]]
 
 
+def _stirred(words: Longs) -> Longs:
+    return (words ^ words >> 29) * 0x2545F4914F6CDD1D
+
+
 def _imbalance(sources: Longs, targets: Longs, *weights: Array) -> int:
     """A sum of hashes that is 0 over any links that come with their reverses."""
     mixed = np.minimum(sources, targets) << 32 | np.maximum(sources, targets)
-    for word in (*(each.view(np.int64) for each in weights), 0, 0):
-        mixed = (mixed ^ mixed >> 29 ^ word) * 0x2545F4914F6CDD1D
-    return int((mixed >> 40) @ np.sign(targets - sources))
+    for each in weights:
+        mixed = _stirred(mixed) ^ each.view(np.int64)
+    return int((_stirred(_stirred(mixed)) >> 40) @ np.sign(targets - sources))
 
 
 def _links(comm: Comm, file: TextFile, lists: _Lists, reading: Reading) -> Links:

@@ -3,6 +3,7 @@
 import zipfile
 import zlib
 from collections.abc import Sequence
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,8 @@ UNPACKED_BYTES = 1 << 32
 _KIND = "a SciPy sparse matrix"
 # NumPy and SciPy trust a file's arrays, so a damaged one fails in any of these ways.
 _FAILURES = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, MemoryError),
-    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),
+    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, MemoryError, TokenError),
+    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, SyntaxError),
 )
 
 

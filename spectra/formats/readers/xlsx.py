@@ -14,6 +14,7 @@ from spectra.errors import InputError
 from spectra.formats.links import Links
 from spectra.formats.readers.common import only_file, reading_binary
 from spectra.formats.tabular.batches import Batch, Ledger, shown
+from spectra.formats.tabular.cells import uses_decimal_commas
 from spectra.formats.tabular.column_words import plain
 from spectra.formats.tabular.layout import Layout, Sample, find_layout
 from spectra.formats.tabular.link_rows import LinkRows
@@ -60,25 +61,25 @@ def _check_size(file: TextFile) -> None:
 
 
 def _sheet(file: TextFile, wanted: str | None) -> Any:
-    """The sheet that is asked for, or else the only one that holds anything."""
+    """The sheet that is asked for, or else the only one that is wide enough to hold links."""
     with reading_binary(file, _KIND, *_FAILURES):
         _check_size(file)
         with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             names = book.sheet_names
             sheets = (book.get_sheet_by_name(n) for n in names if plain(wanted or n) == plain(n))
-            found = list(islice((sheet for sheet in sheets if sheet.end), 2))
+            found = list(islice((sheet for sheet in sheets if sheet.width > 1), 2))
     if len(found) != 1:
         doubt = "several sheets hold" if found else f"no sheet{f' {wanted!r}' * bool(wanted)} holds"
         listed = ", ".join(map(shown, names))
-        raise InputError(f"{file.name}: {doubt} anything; pass --sheet with one of {listed}")
+        raise InputError(f"{file.name}: {doubt} a table; pass --sheet with one of {listed}")
     return found[0]
 
 
-def _text(cell: Any) -> str:
+def _text(cell: Any, decimal_commas: bool = False) -> str:
     """Excel keeps every number as a float."""
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return str(cell).strip(" \t")
+    if not isinstance(cell, float):
+        return str(cell).strip(" \t")
+    return str(int(cell)) if cell.is_integer() else str(cell).replace(".", ".,"[decimal_commas])
 
 
 def _rows(sheet: Any) -> Iterator[_Row]:
@@ -92,13 +93,14 @@ def _rows(sheet: Any) -> Iterator[_Row]:
 def _add(rows: LinkRows, body: Iterator[_Row]) -> None:
     while (some := list(islice(body, scanner.BATCH_ROWS))) and not rows.links.ledger.failed:
         columns = [
-            as_text([_text(cells[k]) if k < len(cells) else "" for _, cells in some])
-            for k in rows.layout.wanted()
+            as_text([_text(cells[k], at > 1 and rows.decimal_commas) for _, cells in some])
+            for at, k in enumerate(rows.layout.wanted())
         ]
         rows.add(Batch(0, np.array([number for number, _ in some]), columns))
 
 
-def _plan(file: TextFile, reading: Reading) -> tuple[Sample, Layout, Iterator[_Row]]:
+def _plan(file: TextFile, reading: Reading) -> tuple[Sample, Layout, bool, Iterator[_Row]]:
+    """The first rows, their layout, whether numbers typed as text have commas, and the data."""
     sheet = _sheet(file, reading.sheet)
     name, rows = f"{file.name}, sheet {shown(sheet.name)}", _rows(sheet)
     if not (first := list(islice(rows, SAMPLE_ROWS))):
@@ -106,7 +108,10 @@ def _plan(file: TextFile, reading: Reading) -> tuple[Sample, Layout, Iterator[_R
     cells = [list(map(_text, row)) for _, row in first]
     sample = Sample(name, cells, [number for number, _ in first], unit="row")
     layout = find_layout(sample, reading)
-    return sample, layout, chain(first[layout.heading_rows :], rows)
+    body = first[layout.heading_rows :]
+    numbers = (row[k] for _, row in body for k in layout.wanted()[2:])
+    decimal_commas = uses_decimal_commas(cell for cell in numbers if isinstance(cell, str))
+    return sample, layout, decimal_commas, chain(body, rows)
 
 
 def read(comm: Comm, files: Sequence[TextFile], reading: Reading) -> Links:
@@ -116,11 +121,11 @@ def read(comm: Comm, files: Sequence[TextFile], reading: Reading) -> Links:
     body: Iterator[_Row] = iter(())
     with agreeing(comm):
         if comm.rank == 0:
-            sample, layout, body = _plan(file, reading)
-    sample, layout = comm.bcast(None if comm.rank else (sample, layout))
+            sample, layout, commas, body = _plan(file, reading)
+    sample, layout, commas = comm.bcast(None if comm.rank else (sample, layout, commas))
     note(f"{sample.name}: {layout.summary()}")
     ledger = Ledger([sample.name], reading.skip_bad_rows, "row")
-    rows = LinkRows(Links(ledger, reading.two_sided, layout.weight is not None), layout)
+    rows = LinkRows(Links(ledger, reading.two_sided, layout.weight is not None), layout, commas)
     _add(rows, body)
     ledger.settle(comm)
     return rows.finish(comm, sample)

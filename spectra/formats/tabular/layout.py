@@ -222,6 +222,7 @@ class _Chooser:
         tests: list[Callable[[int], bool]] = [
             lambda k: not names.isdisjoint(self.body.column(k)),
             lambda k: len(self.body.column(k)) == len(self.body.rows),
+            lambda k: plain(self.header[k]) != "link origin",  # to a crawler, HTML or JavaScript
         ]
         for test in tests:
             found = list(filter(test, found)) or found

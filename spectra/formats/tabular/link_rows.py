@@ -22,7 +22,7 @@ class LinkRows:
         self, links: Links, layout: Layout, decimal_commas: bool = False, escaped: bool = False
     ) -> None:
         self.links, self.layout = links, layout
-        self._decimal_commas, self._escaped = decimal_commas, escaped
+        self.decimal_commas, self._escaped = decimal_commas, escaped
         self._filtered = self._headers = self._unescaped = self._rows_on_trial = 0
         self.count = 0  # of all rows, kept or not
 
@@ -37,11 +37,11 @@ class LinkRows:
         batch = self._without_headers(batch)
         count, skipped = len(batch), ledger.skipped
         for k, (_, condition) in enumerate(layout.conditions, -len(layout.conditions)):
-            batch = condition.passed(batch, ledger, k, self._decimal_commas)
+            batch = condition.passed(batch, ledger, k, self.decimal_commas)
         self._filtered += count - len(batch) - (ledger.skipped - skipped)
         batch = named(batch, ledger, 2)
         if layout.weight is not None:
-            batch = weighed(batch, ledger, 2, self._decimal_commas, ", pass --unweighted")
+            batch = weighed(batch, ledger, 2, self.decimal_commas, ", pass --unweighted")
         if self._escaped:
             batch = replace(
                 batch, columns=[*map(self._exact, batch.columns[:2]), *batch.columns[2:]]

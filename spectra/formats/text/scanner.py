@@ -15,7 +15,7 @@ from spectra.graph.name_table import WORD
 from spectra.parallel.columns import Column, text_from
 
 ROW_BYTES = 1 << 24
-BATCH_ROWS = 1 << 15
+BATCH_ROWS = 1 << 16
 SPACES, WHOLE_LINES = " ", "\n"  # as delimiters: any run of spaces and tabs; none at all
 _BREAK = re.compile(rb"\r\n?|\n")
 

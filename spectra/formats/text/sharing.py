@@ -112,12 +112,11 @@ def _shares(files: Sequence[TextFile], rank_count: int) -> list[list[Piece]]:
     obstacles = [file.obstacle() for file in files]
     sizes = [file.path.stat().st_size for file in files]
     shares = share_out(sizes, [not each for each in obstacles], rank_count)
-    if cut := [
-        obstacles[p.file] for share in shares for p in share if p.start and obstacles[p.file]
-    ]:
+    cut = (piece.file for share in shares for piece in share if piece.start)
+    if (k := next((k for k in cut if obstacles[k]), None)) is not None:
         note(
-            f"ranks cannot jump into a {cut[0]} file, so each decodes all before its share; "
-            "plain UTF-8 text or more part files would be faster"
+            f"{files[k].name}: ranks cannot jump into a {obstacles[k]} file, so each decodes all "
+            "before its share; plain UTF-8 text or more part files would be faster"
         )
     return shares
 
