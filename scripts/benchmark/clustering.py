@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -94,7 +95,7 @@ def _values(item: Any) -> list[Any]:
     if not isinstance(item, h5py.Group):
         return item[:].tolist()
     data, offsets = item["bytes"][:].tobytes(), item["offsets"][:]
-    return [data[start:stop] for start, stop in zip(offsets, offsets[1:], strict=False)]
+    return [data[start:stop] for start, stop in pairwise(offsets)]
 
 
 def _keys(names: Any, is_column: Any) -> list[tuple[Any, bool]]:
@@ -128,7 +129,7 @@ def races(table: str, data: Path, work: Path, repeats: int) -> Iterator[list[str
     for name, (_, classes, counts) in (ONE_SIDED if table == "cluster" else TWO_SIDED).items():
         graph = imported(name, data, work)
         if table == "tree":
-            yield race(graph, ["--min-size", 1], "report", WHOLE_TREE, 1)
+            yield race(graph, ["--min-size", 1, "--polish", "none"], "report", WHOLE_TREE, 1)
             continue
         polish = ["--polish", "cut"] if table == "cluster" and classes is None else []
         method, turns = ("clustering", 1) if table == "cluster" else ("coclustering", repeats)
@@ -149,7 +150,7 @@ def markets(work: Path) -> Iterator[list[str]]:
             floor = record["peak_memory_bytes"]
             continue
         with h5py.File(truth) as file:
-            planted = [path[:8] for path in _values(file["path"])]
+            planted = [path[:8].decode() for path in _values(file["path"])]
         used = record["peak_memory_bytes"] - floor
         cells = [f"{rows:,} x {columns:,}", f"{edges:,}", f"{trial.seconds:.2f}"]
         cells += [f"{1e9 * trial.seconds / edges / 8:.1f}", megabytes(used), f"{used / edges:.0f}"]

@@ -65,18 +65,6 @@ def share_cores() -> None:
         os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")  # or waiting ranks hog the cores
 
 
-def _grow_heap_in_huge_pages() -> None:
-    """Page faults are a fifth of a solve on a few million links, unless pages are huge.
-
-    NumPy asks for huge pages only for large arrays. Freeing one makes glibc take the next from its
-    heap, so these two mark that heap, untouched, for the smaller arrays to come.
-    """
-    import numpy as np
-
-    np.empty(31 << 20, np.uint8)
-    _ = np.empty(30 << 20, np.uint8), np.empty(30 << 20, np.uint8)
-
-
 def start_ranks(petsc_options: Sequence[str]) -> "Comm":
     """Start MPI and PETSc, and return all the ranks."""
     from mpi4py import MPI
@@ -90,8 +78,10 @@ def start_ranks(petsc_options: Sequence[str]) -> "Comm":
         )
     import petsc4py
 
+    from spectra.parallel.heap import grow_heap_in_huge_pages
+
     petsc4py.init(["spectra", "-no_signal_handler", *petsc_options])
-    _grow_heap_in_huge_pages()
+    grow_heap_in_huge_pages()
     return world
 
 

@@ -1,5 +1,6 @@
 """The `spectra` command."""
 
+import gc
 import importlib
 import pkgutil
 import sys
@@ -46,6 +47,7 @@ def main() -> None:
     began, arguments = time.perf_counter(), sys.argv[1:]
     if {"-h", "--help", "--version"} & set(arguments) and not launch.is_first_rank():
         return
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
     launch.share_cores()
     sys.meta_path.insert(0, launch.WithoutPandas())
     launch.end_on_signals()

@@ -17,6 +17,7 @@ from spectra.parallel.agree import totals
 
 # By the number of sides. A sweep needs only a rough vector, least so on meshes, which have one.
 _TOLERANCES = {1: 0.05, 2: 0.25}
+_NO_STOP = Stopping()
 _TIGHT_CUT = 0.4  # a normalized cut that is worth making even where modularity cannot see it
 
 
@@ -38,9 +39,10 @@ class Rules:
     def min_size(self) -> int:
         return self.stopping.min_size or 1
 
-    def may_split(self, path: str, size: float) -> bool:
-        depth = self.stopping.depth
-        return (depth is None or len(path) < depth) and size >= 2 * self.min_size
+    def may_split(self, path: str, sizes: list[float]) -> bool:
+        """Given the part's nodes on each side. A star is a leaf."""
+        is_shallow = self.stopping.depth is None or len(path) < self.stopping.depth
+        return is_shallow and sum(sizes) >= 2 * self.min_size and min(sizes) >= 2
 
 
 @dataclass
@@ -106,7 +108,7 @@ def _spectral(graph: Adjacency, rules: Rules, is_intact: bool) -> Bisection | No
 def _is_wanted(found: Bisection, rules: Rules) -> bool:
     """With no stop given: whether the split raises the modularity, or is tight and not tiny."""
     split, stopping = found.split, rules.stopping
-    if stopping != Stopping():
+    if stopping != _NO_STOP:
         return stopping.max_cut is None or split.objective <= stopping.max_cut
     degrees = found.graph.tags["degree"]
     left, right = totals(found.graph.comm, degrees @ found.left, degrees @ found.right)

@@ -139,6 +139,7 @@ def find_clusters(
     statuses[graph.degrees == 0] = ISOLATED
     labels[statuses != FRAGMENT] = count
     labels = attach(graph, labels, count, (labels == count) & (kept | method.attach))
+    root_owners = root.owners
     if root is not graph:
         root.destroy()
     if method.polish != "none" and count > 1:
@@ -149,7 +150,7 @@ def find_clusters(
     positions = Sorting(comm, [places, growth.keys, graph.tags["identity"]]).positions()
     sweep = dict(growth.top_sweep)
     if sweep:
-        sweep["order"] = fetch(root.owners, positions[kept], sweep.pop("node")).astype(np.int64)
+        sweep["order"] = fetch(root_owners, positions[kept], sweep.pop("node")).astype(np.int64)
     return Clusters(
         tree, labels, statuses, positions, *tally(graph, left_out, labels, count), sweep
     )

@@ -91,6 +91,7 @@ def refined(
     ids = inner.global_ids()
     weights = np.ones(len(ids)) if inner.weights is None else inner.weights.astype(float)
     rows = sparse.csr_array((weights, ids, inner.offsets), (inner.count, inner.owners.total))
+    numbers = inner.owners.ids()
     inner.destroy()
     answer = None
     if shares := comm.gather((rows, graph.degrees[left])):
@@ -99,5 +100,5 @@ def refined(
         answer = _improve(side, cut, objective, floors)
     staying, cut = comm.bcast(answer)
     improved = left.copy()
-    improved[left] = np.isin(inner.owners.ids(), staying)
+    improved[left] = np.isin(numbers, staying)
     return improved, cut

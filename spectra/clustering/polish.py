@@ -80,8 +80,8 @@ def _choose(
         for turn in range(
             none if none <= length else length
         ):  # over all clusters, or the neighbours': the fewer
-            label = turn if none <= length else np.int64(labels[ids[first + np.uint64(turn)]])
-            weight, at = _withdraw(into, label), np.uint64(min(label, none - 1))
+            label = np.int64(turn if none <= length else labels[ids[first + np.uint64(turn)]])
+            weight, at = _withdraw(into, label), np.uint64(label - (label == none))
             score = rewards[at] * weight - costs[at] * degree
             score /= volumes[at] + degree if len(volumes) else 1.0
             margin = 1e-9 * abs(score)  # within rounding, stay; or take the lowest label

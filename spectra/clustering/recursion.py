@@ -20,7 +20,7 @@ from spectra.clustering.tree import Split, all_paths, best_first
 from spectra.compiled import Array, Flags, Hashes, Indices
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.spreading import Costs
-from spectra.parallel.agree import anywhere
+from spectra.parallel.agree import anywhere, totals
 from spectra.parallel.exchange import place
 from spectra.parallel.stages import counted, progress
 
@@ -53,11 +53,15 @@ def _sweep_columns(found: Bisection, unit: float) -> dict[str, Array]:
     }
 
 
+def _sizes(graph: Adjacency, chosen: Flags) -> list[float]:
+    return totals(graph.comm, *(np.count_nonzero(chosen[side]) for side in graph.sides))
+
+
 class Grower:
     """Collective throughout. Given an `earlier` growth, it replays that without eigensolves."""
 
     def __init__(self, root: Adjacency, rules: Rules, costs: Costs, earlier: Growth | None) -> None:
-        self._root, self._rules, self._team = root, rules, Team(root.comm, costs)
+        self._root, self._rules, self._team = root, rules, Team(root.comm, costs, rules.stopping)
         self._replayed = earlier.splits if earlier else {}
         self._old_spots = {path: spot for spot, path in enumerate(all_paths(self._replayed))}
         self._top_sweep = earlier.top_sweep if earlier else {}
@@ -102,11 +106,8 @@ class Grower:
         graph, split = part.graph, found.split
         graph.tags["key"] = found.keys
         self._settle(part.path, graph, found.keys, ~(found.left | found.right))
-        for turn, side, size in (
-            ("R", found.right, split.right_size),
-            ("L", found.left, split.left_size),
-        ):
-            if goes_on and self._rules.may_split(part.path + turn, size):
+        for turn, side in (("R", found.right), ("L", found.left)):
+            if goes_on and self._rules.may_split(part.path + turn, _sizes(graph, side)):
                 self._team.parts.append(
                     Part(part.path + turn, graph.induced(side), bool(split.is_free))
                 )
@@ -150,7 +151,9 @@ class Grower:
     def grow(self, between_rounds: Callable[[], None] | None = None) -> Growth:
         """To the end. `between_rounds` may take the growth so far, to save it."""
         root, rules = self._root, self._rules
-        if rules.stopping.clusters != 1 and rules.may_split("", root.owners.total):
+        if rules.stopping.clusters != 1 and rules.may_split(
+            "", _sizes(root, np.ones(root.count, bool))
+        ):
             self._split(Part("", root, is_intact=True))
         else:
             self._settle("", root, root.tags["key"], slice(None))

@@ -55,8 +55,8 @@ class Sweep:
         behind = np.empty(graph.count)
         _weight_behind(*graph.lists, graph.halo.extended(self.keys), behind)
         volumes, volume = self._running(graph.degrees)
-        weights = (volumes - 2 * self._running(behind)[0]).clip(0)
-        sizes = np.arange(self.sorting.owners.start, self.sorting.owners.stop) + 1.0
+        weights = np.maximum(volumes - 2 * self._running(behind)[0], 0)
+        sizes = np.arange(self.sorting.owners.start + 1.0, self.sorting.owners.stop + 1)
         self.cuts = Cut(weights, volumes, volume - volumes, sizes, graph.owners.total - sizes)
 
     def _accumulated(self, values: Array) -> tuple[Doubles, float]:

@@ -6,10 +6,11 @@ from petsc4py import PETSc
 
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.spreading import Costs, moved, rebalanced
+from spectra.options import Stopping
 from spectra.parallel.agree import Comm, totals
 
 WORK_FOR_A_RANK = 100_000  # list entries; with fewer, messages cost more than the rank saves
-_SLACK = 1.35  # ranks that work alone are that much faster than ranks that work together
+_SPLIT_WORK = 300  # what a split costs however small it is, in entries, shared by its nodes
 
 
 class Part(NamedTuple):
@@ -30,20 +31,25 @@ def _two_piles(works: list[float]) -> tuple[list[bool], float]:
 class Team:
     """Collective throughout, over the team's ranks."""
 
-    def __init__(self, comm: Comm, costs: Costs) -> None:
+    def __init__(self, comm: Comm, costs: Costs, stopping: Stopping) -> None:
         self.comm, self._costs = comm, costs
+        is_deep = stopping.min_size and not stopping.clusters and (stopping.depth or 99) > 12
+        self._node_work = 1 + (_SPLIT_WORK / (stopping.min_size or 1) if is_deep else 0)
+        # Ranks work faster alone than together. The shallower the tree, the more that outweighs.
+        self._slack = 1.05 if is_deep else 1.35 if stopping.clusters else 1.2
         self.parts: list[Part] = []
         self._made: list[Comm] = []
 
     def _works(self) -> list[float]:
-        return totals(self.comm, *(len(part.graph.ids) + part.graph.count for part in self.parts))
+        graphs = [part.graph for part in self.parts]
+        return totals(self.comm, *(len(g.ids) + self._node_work * g.count for g in graphs))
 
     def _divide(self) -> bool:
         """Become two teams, if the parts can be shared out fairly or are too small to matter."""
         size, works = self.comm.size, self._works()
         (is_first, first), work = _two_piles(works), sum(works)
         border = min(max(round(size * first / work), 1), size - 1)
-        is_fair = max(first / border, (work - first) / (size - border)) <= _SLACK * work / size
+        is_fair = max(first / border, (work - first) / (size - border)) <= self._slack * work / size
         if not is_fair and work >= WORK_FOR_A_RANK * size:
             return False
         joins_first = self.comm.rank < border

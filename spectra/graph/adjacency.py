@@ -9,8 +9,10 @@ from mpi4py import MPI
 from spectra.compiled import Array, Doubles, Flags, Indices, Out, Singles, kernel, reducing_kernel
 from spectra.parallel.agree import Comm
 from spectra.parallel.halo import Halo
+from spectra.parallel.heap import return_freed_memory
 from spectra.parallel.ownership import Ownership
 
+_WORTH_TRIMMING = 1 << 21  # entries
 _DROPPED = np.uint32(2**32 - 1)
 
 
@@ -144,6 +146,10 @@ class Adjacency:
         return self.halo.collect(marks.view(np.uint8), MPI.MAX).view(np.bool_)
 
     def destroy(self) -> None:
-        """Collective. The edges are freed at once, whoever still refers to the graph."""
+        """Collective. Its memory is freed at once, whoever still refers to it."""
         self.halo.destroy()
-        del self.ids, self.weights
+        is_large = len(self.ids) > _WORTH_TRIMMING
+        del self.halo, self.offsets, self.ids, self.weights, self.tags
+        self.__dict__.pop("degrees", None)
+        if is_large:
+            return_freed_memory()

@@ -12,7 +12,7 @@ from spectra.graph.build import check_link_counts, drain, translate
 from spectra.graph.graph import Graph, row_chunks
 from spectra.parallel.agree import Comm, anywhere, largest, reduced
 from spectra.parallel.columns import offsets_of
-from spectra.parallel.exchange import Route, all_to_all, in_step, shift
+from spectra.parallel.exchange import Route, counts_to_receive, in_step, shift, swap_into
 from spectra.parallel.halo import Halo, localize
 from spectra.parallel.ownership import Ownership
 
@@ -70,12 +70,18 @@ class _Move:
 
     def entries(self, offsets: Array, values: Array) -> Array:
         """Values that belong to the entries of the nodes' lists."""
-        pieces = []
+        comm, plans = self._comm, []
+        if comm.size == 1:
+            return values
         for side, old, new in self._cuts:
             bounds = offsets[side.start + offsets_of(old.overlaps(new))].astype(np.int64)
-            pieces.append(all_to_all(self._comm, values[bounds[0] : bounds[-1]], np.diff(bounds)))
-        filled = [piece for piece in pieces if len(piece)]
-        return filled[0] if len(filled) == 1 else np.concatenate(pieces)
+            sent = np.diff(bounds)
+            plans.append((values[bounds[0] : bounds[-1]], sent, counts_to_receive(comm, sent)))
+        ends = offsets_of(np.array([received.sum() for *_, received in plans]))
+        result = np.empty(ends[-1], values.dtype)
+        for plan, start, stop in zip(plans, ends, ends[1:], strict=False):
+            swap_into(comm, *plan, result[start:stop])
+        return result
 
 
 def _costs(lengths: Array, costs: Costs) -> Doubles:

@@ -104,7 +104,7 @@ class Laplacian:
     ) -> eigen.Eigenpairs:
         """Up to `count` pairs (lambda, x). A star or a biclique has none worth cutting along.
 
-        A `hint` is any smooth vector of whole numbers, such as that of a graph which this one was cut from.
+        A `hint` is any smooth vector of whole numbers, such as a parent graph's own, rounded.
         """
         problem = _TwoSided if self.normalized and len(self.graph.sides) == 2 else _Whole
         pairs = problem(self).solve(identities, count, tol, hint)
@@ -158,7 +158,10 @@ class _Whole:
         if self.laplacian.background is None:
             roots = self._everywhere(self.root_mass)
             matrix = self._dense_adjacent() / -roots / roots[:, None]
-            matrix.flat[:: size + 1] += self._everywhere(self.diagonal + 0 * self.root_mass)
+            normalized = self.laplacian.normalized
+            matrix.ravel()[:: size + 1] += (
+                1 if normalized else self._everywhere(self.laplacian.degrees)
+            )
             return matrix
         rows = np.empty((size, self.owners.count))
         for unit, row in zip(

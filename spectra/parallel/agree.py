@@ -1,4 +1,7 @@
-"""Small collectives, and errors that all ranks raise together."""
+"""Small collectives, and errors that all ranks raise together.
+
+A single rank takes short cuts: the deep levels of a cluster tree make these calls very often.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -46,19 +49,19 @@ def reduced(comm: Comm, values: Array, op: MPI.Op = MPI.SUM) -> Array:
 
 def totals(comm: Comm, *values: SupportsFloat) -> list[float]:
     """Collective. Each value summed over the ranks."""
-    if comm.size == 1:  # the deep levels of a tree call this a great many times
+    if comm.size == 1:
         return list(map(float, values))
     return reduced(comm, np.array(values, np.float64)).tolist()
 
 
 def total(comm: Comm, count: int | np.integer) -> int:
     """Collective. A count summed over the ranks."""
-    return int(reduced(comm, np.array([count], np.int64))[0])
+    return int(count if comm.size == 1 else reduced(comm, np.array([count], np.int64))[0])
 
 
 def largest(comm: Comm, value: SupportsFloat) -> float:
     """Collective. The largest value of any rank."""
-    return float(reduced(comm, np.array([value], np.float64), MPI.MAX)[0])
+    return float(value if comm.size == 1 else reduced(comm, np.array([value], float), MPI.MAX)[0])
 
 
 def anywhere(comm: Comm, condition: bool | np.bool_) -> bool:

@@ -21,8 +21,8 @@ def _pieces(values: Array, counts: Longs) -> list[Array]:
     return [values[a:b] for a, b in pairwise(accumulate(counts.tolist(), initial=0))]
 
 
-def _swap(comm: Comm, values: Array, sent: Longs, received: Longs) -> Array:
-    result = np.empty(int(received.sum()), values.dtype)
+def swap_into(comm: Comm, values: Array, sent: Longs, received: Longs, result: Array) -> Array:
+    """Collective. `all_to_all` for numbers, into an array of the caller's."""
     outgoing, incoming = _pieces(np.ascontiguousarray(values), sent), _pieces(result, received)
     incoming[comm.rank][:] = outgoing[comm.rank]
     step = max(1, MESSAGE_BYTES // values.itemsize)
@@ -39,6 +39,8 @@ def _swap(comm: Comm, values: Array, sent: Longs, received: Longs) -> Array:
 
 def counts_to_receive(comm: Comm, sent: Longs) -> Longs:
     """Collective. How many items each rank sends here, given how many this one sends to each."""
+    if comm.size == 1:
+        return sent
     received = np.empty_like(sent)
     comm.Alltoall(sent, received)
     return received
@@ -51,9 +53,9 @@ def all_to_all(comm: Comm, column: Column, sent: Longs, received: Longs | None =
     if received is None:
         received = counts_to_receive(comm, sent)
     if not is_text(column):
-        return _swap(comm, column, sent, received)
+        return swap_into(comm, column, sent, received, np.empty(received.sum(), column.dtype))
     offsets, data = text_parts(column)
-    lengths = _swap(comm, np.diff(offsets), sent, received)
+    lengths = all_to_all(comm, np.diff(offsets), sent, received)
     arrived = all_to_all(comm, data, np.diff(offsets[offsets_of(sent)]))
     return text_from(offsets_of(lengths), arrived)
 

@@ -48,6 +48,8 @@ class Ownership:
     @classmethod
     def of_counts(cls, comm: Comm, count: int) -> "Ownership":
         """Collective. Each rank owns as many items as it says."""
+        if comm.size == 1:
+            return cls(comm, np.array([0, count]))
         counts = np.zeros(comm.size + 1, np.int64)
         counts[comm.rank + 1] = count
         return cls(comm, reduced(comm, counts).cumsum())

@@ -17,7 +17,7 @@ _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and fall in with no p
 def _destinations(comm: Comm, keys: Sequence[Column]) -> Array:
     """A rank for each row, such that lower ranks get lower keys and all get about as many."""
     count = len(keys[0])
-    if comm.size == 1 or (everywhere := total(comm, count)) == 0:
+    if (everywhere := total(comm, count)) == 0:
         return np.zeros(count, np.uint32)
     wanted = -(-_SAMPLES_PER_RANK * comm.size * count // everywhere)
     picks = (np.arange(min(wanted, count)) * _GOLDEN % 1 * count).astype(int)
@@ -41,17 +41,21 @@ class Sorting:
     """
 
     def __init__(self, comm: Comm, keys: Sequence[Column]) -> None:
-        self._route = Route(comm, _destinations(comm, keys))
-        self._order = lexical_order([self._route.send(key) for key in keys])
+        self._route = Route(comm, _destinations(comm, keys)) if comm.size > 1 else None
+        self._order = lexical_order(list(map(self._send, keys)))
         self.owners = Ownership.of_counts(comm, len(self._order))
+
+    def _send(self, column: Column) -> Column:
+        return self._route.send(column) if self._route else column
 
     def apply(self, column: Column) -> Column:
         """This rank's share of the column, sorted."""
-        return take(self._route.send(column), self._order)
+        return take(self._send(column), self._order)
 
     def undo(self, column: Column) -> Column:
         """A column in sorted order, returned to the rows where they came from."""
-        return self._route.reply(take(column, inverse(self._order)))
+        column = take(column, inverse(self._order))
+        return self._route.reply(column) if self._route else column
 
     def positions(self) -> Indices:
         """Where each of this rank's rows comes in the global order."""

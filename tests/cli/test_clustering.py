@@ -1,4 +1,4 @@
-"""cocluster, cluster, cut and describe. The cuts of the small cases come from trying every split."""
+"""cocluster, cluster, cut and describe. The small cases' cuts come from trying every split."""
 
 import random
 from collections import Counter, defaultdict

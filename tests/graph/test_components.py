@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -31,7 +33,7 @@ def test_a_shuffled_chain_takes_few_rounds(comm, monkeypatch):
     rounds, level = [], components._level
     monkeypatch.setattr(components, "_level", lambda *a: rounds.append(1) or level(*a))
     order = np.random.default_rng(0).permutation(20_000).tolist()
-    chain = edges_from(comm, 20_000, list(zip(order, order[1:], strict=False)))
+    chain = edges_from(comm, 20_000, list(pairwise(order)))
     graph, _ = adjacency_of(build_graph(chain, undirected=True)[0], (1, 1))
     assert Components(graph).are_one()
     assert len(rounds) < 60
