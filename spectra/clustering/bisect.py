@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -17,7 +18,6 @@ from spectra.parallel.agree import totals
 
 # By the number of sides. A sweep needs only a rough vector, least so on meshes, which have one.
 _TOLERANCES = {1: 0.05, 2: 0.25}
-_NO_STOP = Stopping()
 _TIGHT_CUT = 0.4  # a normalized cut that is worth making even where modularity cannot see it
 
 
@@ -38,6 +38,10 @@ class Rules:
     @property
     def min_size(self) -> int:
         return self.stopping.min_size or 1
+
+    @cached_property
+    def stops_itself(self) -> bool:
+        return not self.stopping.given()
 
     def may_split(self, path: str, sizes: list[float]) -> bool:
         """Given the part's nodes on each side. A star is a leaf."""
@@ -70,10 +74,11 @@ def _background(graph: Adjacency, rules: Rules) -> Doubles | None:
 
 def _recorded(cut: Cut, rules: Rules, eigenvalue: float = 0.0, **marks: bool) -> Split:
     unit = rules.unit
-    cut = Cut(cut.weight * unit, cut.left_volume * unit, cut.right_volume * unit, *cut[3:])
+    cut = Cut(cut.weight * unit, cut.left_volume * unit, cut.volume * unit, *cut[3:])
     eigenvalue *= 1 if rules.method.is_normalized else unit
     values = float(cut.value(rules.method.objective)), cut.value("normalized")
-    return Split(eigenvalue, cut.weight, *values, *cut[1:], **marks)
+    sides = cut.left_volume, cut.right_volume, cut.left_size, cut.right_size
+    return Split(eigenvalue, cut.weight, *values, *sides, **marks)
 
 
 def _spectral(graph: Adjacency, rules: Rules, is_intact: bool) -> Bisection | None:
@@ -81,7 +86,7 @@ def _spectral(graph: Adjacency, rules: Rules, is_intact: bool) -> Bisection | No
     method, identities = rules.method, graph.tags["identity"]
     floors = Floors(rules.min_size, rules.min_share, graph.row_count is not None)
     laplacian = Laplacian(graph, method.is_normalized, _background(graph, rules))
-    hint = None if is_intact else levels_of(graph.tags["key"])  # the parent's vector
+    hint = None if is_intact else partial(levels_of, graph.tags["key"])  # the parent's vector
     tol = method.tol or _TOLERANCES[len(graph.sides)]
     pairs = laplacian.fiedler(identities, method.eigenvectors, tol, hint)
     best, least = None, math.inf
@@ -108,7 +113,7 @@ def _spectral(graph: Adjacency, rules: Rules, is_intact: bool) -> Bisection | No
 def _is_wanted(found: Bisection, rules: Rules) -> bool:
     """With no stop given: whether the split raises the modularity, or is tight and not tiny."""
     split, stopping = found.split, rules.stopping
-    if stopping != _NO_STOP:
+    if not rules.stops_itself:
         return stopping.max_cut is None or split.objective <= stopping.max_cut
     degrees = found.graph.tags["degree"]
     left, right = totals(found.graph.comm, degrees @ found.left, degrees @ found.right)

@@ -130,8 +130,10 @@ def find_clusters(
     """Collective. The graph's nodes are tagged with an "identity": 64 bits hashed from the name."""
     comm = graph.comm
     root, kept = _core(graph, core)
-    root.tags["degree"] = root.degrees
-    tree, growth = _tree(root, kept, _rules(root, method, stopping, left_out.unit), costs, saving)
+    rules = _rules(root, method, stopping, left_out.unit)
+    if rules.stops_itself:
+        root.tags["degree"] = root.degrees
+    tree, growth = _tree(root, kept, rules, costs, saving)
     count = len(tree) + 1
     labels = np.array(clusters_of(all_paths(growth.splits), tree), np.uint32)[growth.spots]
 

@@ -11,16 +11,27 @@ _ROUNDING = 1e-12
 
 
 class Cut(NamedTuple):
-    """The weight across a cut, and the volume and node count of each side.
+    """The weight across a cut, and the volume and node count of its left side and of the whole.
 
-    The fields are numbers, or arrays that describe many cuts of one part.
+    Those of the left side and the weight may be arrays, which describe many cuts of one part.
     """
 
     weight: Any
     left_volume: Any
-    right_volume: Any
+    volume: float
     left_size: Any
-    right_size: Any
+    size: float
+
+    @property
+    def right_volume(self) -> Any:
+        return self.volume - self.left_volume
+
+    @property
+    def right_size(self) -> Any:
+        return self.size - self.left_size
+
+    def mirrored(self) -> "Cut":
+        return self._replace(left_volume=self.right_volume, left_size=self.right_size)
 
     def value(self, objective: Objective) -> Any:
         if objective == "normalized":
@@ -41,8 +52,12 @@ class Floors:
     an_edge: bool  # so that a cluster of a bipartite graph has both rows and columns
 
     def allow(self, cut: Cut) -> Any:
-        volume = cut.left_volume + cut.right_volume
+        rounding = _ROUNDING * cut.volume
         smaller = np.minimum(cut.left_volume, cut.right_volume)
-        allowed = np.minimum(cut.left_size, cut.right_size) >= self.size
-        allowed &= smaller >= max(self.share - _ROUNDING, _ROUNDING) * volume
-        return allowed & (smaller - cut.weight > _ROUNDING * volume) if self.an_edge else allowed
+        allowed = smaller >= max(self.share * cut.volume - rounding, rounding)
+        if self.size > 1:
+            allowed &= (self.size <= cut.left_size) & (cut.left_size <= cut.size - self.size)
+        if self.an_edge:
+            smaller -= cut.weight
+            allowed &= smaller > rounding
+        return allowed

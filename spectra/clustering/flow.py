@@ -57,7 +57,6 @@ def _better_subset(side: _Side, masses: Doubles) -> Array:
 
 def _improve(side: _Side, cut: Cut, objective: Objective, floors: Floors) -> tuple[Array, Cut]:
     """The nodes that stay, and their cut. The side is the left one of `cut`."""
-    volume, size = cut.left_volume + cut.right_volume, cut.left_size + cut.right_size
     staying = np.arange(len(side.degrees))
     while side.outward().any():
         chosen = _better_subset(
@@ -65,15 +64,11 @@ def _improve(side: _Side, cut: Cut, objective: Objective, floors: Floors) -> tup
         )
         side = side.subset(chosen)
         weight, mine = float(side.outward().sum()), float(side.degrees.sum())
-        new = Cut(weight, mine, volume - mine, float(len(chosen)), size - len(chosen))
+        new = cut._replace(weight=weight, left_volume=mine, left_size=float(len(chosen)))
         if not (floors.allow(new) and new.value(objective) < _GAIN * cut.value(objective)):
             break
         staying, cut = staying[chosen], new
     return staying, cut
-
-
-def _mirrored(cut: Cut) -> Cut:
-    return Cut(cut.weight, cut.right_volume, cut.left_volume, cut.right_size, cut.left_size)
 
 
 def refined(
@@ -81,10 +76,10 @@ def refined(
 ) -> tuple[Flags, Cut] | None:
     """Collective. A cut that is no worse, or None if the smaller side is too large to try."""
     comm = graph.comm
-    masses = cut[3:] if objective == "ratio" else cut[1:3]
-    if masses[1] < _GAIN * masses[0]:
-        result = refined(graph, ~left, _mirrored(cut), objective, floors)
-        return result and (~result[0], _mirrored(result[1]))
+    share = cut.left_size / cut.size if objective == "ratio" else cut.left_volume / cut.volume
+    if _GAIN * share > 0.5:
+        result = refined(graph, ~left, cut.mirrored(), objective, floors)
+        return result and (~result[0], result[1].mirrored())
     if total(comm, graph.lengths()[left].sum()) > MOST_ENTRIES:
         return None
     inner = graph.induced(left)

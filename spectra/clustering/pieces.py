@@ -48,6 +48,7 @@ def find_pieces(graph: Adjacency, volume: float, size: int, least_size: int) -> 
     (whole,) = totals(comm, descending.sum())
     is_left = (midpoints < (0.5 - 1e-9) * whole) | (sorting.owners.ids() == 0)
     is_left = sorting.undo(is_left)
-    is_right = counts & ~is_left
-    sums = totals(comm, volumes @ is_left, volumes @ is_right, sizes @ is_left, sizes @ is_right)
-    return Pieces(count, kept, components.by_node(is_left), Cut(0.0, *sums))
+    volume, size, kept_size = totals(comm, volumes @ is_left, sizes @ is_left, sizes @ counts)
+    return Pieces(
+        count, kept, components.by_node(is_left), Cut(0.0, volume, whole, size, kept_size)
+    )

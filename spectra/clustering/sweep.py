@@ -18,17 +18,22 @@ _TIE = 1e-10
 
 
 @reducing_kernel
-def _weight_behind(
-    offsets: Indices, ids: Indices, weights: Singles | None, keys: Hashes, behind: Out[Doubles]
+def _cut_changes(
+    offsets: Indices,
+    ids: Indices,
+    weights: Singles | None,
+    degrees: Doubles,
+    keys: Hashes,
+    changes: Out[Doubles],
 ) -> None:
-    """For each node, the weight of its edges to nodes that sort before it."""
-    for node in range(len(behind)):
+    """What each node adds to the cut as it joins the nodes that sort before it."""
+    for node in range(len(changes)):
         weight, key = 0.0, keys[node]
         for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
             # Keys stay below 2^63, so the sign of their difference compares without a branch.
             is_behind = np.int64((keys[ids[k]] - key) >> np.uint64(63))
             weight += is_behind if weights is None else is_behind * weights[k]
-        behind[node] = weight
+        changes[node] = degrees[node] - 2 * weight
 
 
 def levels_of(keys: Hashes) -> Doubles:
@@ -52,19 +57,20 @@ class Sweep:
         self.sorting = Sorting(graph.comm, [self.keys])
         self._sorted_keys = self.sorting.apply(self.keys)
 
-        behind = np.empty(graph.count)
-        _weight_behind(*graph.lists, graph.halo.extended(self.keys), behind)
-        volumes, volume = self._running(graph.degrees)
-        weights = np.maximum(volumes - 2 * self._running(behind)[0], 0)
+        changes = np.empty(graph.count)
+        _cut_changes(*graph.lists, graph.degrees, graph.halo.extended(self.keys), changes)
+        weights = self._running(changes)[0]
         sizes = np.arange(self.sorting.owners.start + 1.0, self.sorting.owners.stop + 1)
-        self.cuts = Cut(weights, volumes, volume - volumes, sizes, graph.owners.total - sizes)
+        np.maximum(weights, 0, out=weights)
+        self.cuts = Cut(weights, *self._running(graph.degrees), sizes, graph.owners.total)
 
     def _accumulated(self, values: Array) -> tuple[Doubles, float]:
         sums = values.cumsum(dtype=np.float64)
         if self._comm.size == 1:
             return sums, sums[-1]
         mine = sums[-1:].sum(keepdims=True)
-        return sums + before(self._comm, mine), totals(self._comm, mine[0])[0]
+        sums += before(self._comm, mine)
+        return sums, totals(self._comm, mine[0])[0]
 
     def _running(self, values: Array) -> tuple[Doubles, float]:
         """Running sums of the nodes' values along the order, and their total."""
@@ -85,8 +91,7 @@ class Sweep:
             pulls, all_pulls = self._running(laplacian.background * side)
             sizes, size = self._running(other)
             weights += pulls * (size - sizes) + (all_pulls - pulls) * sizes
-        volumes, volume = self._running(laplacian.degrees)
-        return Cut(weights, volumes, volume - volumes, cuts.left_size, cuts.right_size)
+        return Cut(weights, *self._running(laplacian.degrees), cuts.left_size, cuts.size)
 
     def _badness(self, rule: SplitRule, objective: Objective) -> Doubles:
         """How far each cut is from what the rule wants."""
@@ -120,13 +125,19 @@ class Sweep:
         least = -largest(self._comm, -badness.min(initial=np.inf))
         if least == np.inf:
             return self.best(rule, objective, replace(floors, share=0)) if floors.share else None
-        choice: tuple[float, float, list[float], int] = (np.inf, 0, [], 0)
-        tied = np.flatnonzero(badness <= least + _TIE * abs(least))
+        choice, cuts = (np.inf, 0.0, 0.0, 0.0, 0), self.cuts
+        tied = (badness <= least + _TIE * abs(least)).nonzero()[0]
         if len(tied):
-            lopsided = abs(self.cuts.left_size[tied] - self.cuts.right_size[tied])
-            at = tied[lopsided.argmin()]
-            cut = [float(field[at]) for field in self.cuts]
-            choice = lopsided.min(), self.cuts.left_size[at], cut, int(self._sorted_keys[at])
+            at = tied[abs(2 * cuts.left_size[tied] - cuts.size).argmin() if len(tied) > 1 else 0]
+            size, key = cuts.left_size.item(at), self._sorted_keys.item(at)
+            choice = (
+                abs(2 * size - cuts.size),
+                size,
+                cuts.weight.item(at),
+                cuts.left_volume.item(at),
+                key,
+            )
         if self._comm.size > 1:
             choice = self._comm.allreduce(choice, MPI.MIN)
-        return Cut(*choice[2]), np.uint64(choice[3])
+        _, size, weight, volume, key = choice
+        return Cut(weight, volume, float(cuts.volume), size, cuts.size), np.uint64(key)

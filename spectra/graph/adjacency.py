@@ -120,7 +120,7 @@ class Adjacency:
 
     def induced(self, keep: Flags) -> "Adjacency":
         """Collective. The subgraph of the kept nodes, which stay on their ranks."""
-        kept = np.flatnonzero(keep)
+        kept = keep.nonzero()[0]
         owners, ghosts = Ownership.of_counts(self.comm, len(kept)), self.halo.ghosts
         if self.comm.size > 1:
             numbers = np.full(self.count, _DROPPED)

@@ -1,5 +1,7 @@
 """The lowest eigenpairs of a symmetric operator, past one that is known."""
 
+import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -82,10 +84,11 @@ def dense(matrix: Array, start: Callable[[int], Doubles], count: int) -> Eigenpa
     Vector k is the projection of `start(k)` on its eigenspace, so that neither its sign nor the
     choice within a repeated eigenvalue is left to rounding.
     """
-    values, basis = np.linalg.eigh(matrix)
-    values, basis, vectors = values[1:], basis[:, 1:], []
+    spectrum, basis = np.linalg.eigh(matrix)
+    values, basis, vectors = spectrum[1:].tolist(), basis[:, 1:], []
+    margin = _REPEATED * spectrum[-1]
     for index, value in enumerate(values[:count]):
-        space = basis[:, abs(values - value) <= _REPEATED * values[-1]]
+        space = basis[:, bisect_left(values, value - margin) : bisect_right(values, value + margin)]
         vector = space @ (start(index) @ space)
-        vectors.append(vector / np.sqrt(vector @ vector))
-    return Eigenpairs(values[:count].tolist(), vectors)
+        vectors.append(vector / math.sqrt(vector @ vector))
+    return Eigenpairs(values[:count], vectors)

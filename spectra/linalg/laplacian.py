@@ -5,6 +5,7 @@ form, in v = sqrt(W) x, whose first solution is known: sqrt(W) itself.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +20,7 @@ from spectra.linalg.sweeps import multiply_mixed
 from spectra.parallel.agree import reduced, totals
 from spectra.parallel.ownership import Ownership
 
+Hint = Callable[[], Doubles]
 DENSE_SIZE = 64  # up to here LAPACK is faster than setting up SLEPc
 _SHIFT = 0.003
 _NO_SIGNAL = 1e-7  # a second singular value this small is a zero, rounded
@@ -100,11 +102,11 @@ class Laplacian:
         return degrees
 
     def fiedler(
-        self, identities: Hashes, count: int, tol: float, hint: Doubles | None = None
+        self, identities: Hashes, count: int, tol: float, hint: Hint | None = None
     ) -> eigen.Eigenpairs:
         """Up to `count` pairs (lambda, x). A star or a biclique has none worth cutting along.
 
-        A `hint` is any smooth vector of whole numbers, such as a parent graph's own, rounded.
+        A `hint` gives any smooth vector of whole numbers, such as a parent graph's own, rounded.
         """
         problem = _TwoSided if self.normalized and len(self.graph.sides) == 2 else _Whole
         pairs = problem(self).solve(identities, count, tol, hint)
@@ -186,7 +188,7 @@ class _Whole:
         return x / (math.sqrt(totals(comm, masses @ x**2)[0] / mass) + 1)
 
     def _pairs(
-        self, identities: Hashes, count: int, tol: float, hint: Doubles | None
+        self, identities: Hashes, count: int, tol: float, hint: Hint | None
     ) -> eigen.Eigenpairs:
         owners = self.owners
         if owners.total <= max(DENSE_SIZE, 4 * count):
@@ -198,7 +200,9 @@ class _Whole:
         # The tolerance is relative to the eigenvalue. The shift keeps it from shrinking without end
         # where many are near 0, and any blend of their vectors cuts as well as the first.
         shift = _SHIFT * (1.0 if self.laplacian.normalized else self._low_degree())
-        start = draws(identities, 0) + (0 if hint is None else self._standardized(hint[self.nodes]))
+        start = draws(identities, 0) + (
+            0 if hint is None else self._standardized(hint()[self.nodes])
+        )
         start *= self.root_mass
         values, vectors, converged = eigen.lanczos(
             owners, lambda v, out: self._apply(shift, v, out), self.root_mass, start, count, tol
@@ -206,7 +210,7 @@ class _Whole:
         return eigen.Eigenpairs([value - shift for value in values], vectors, converged)
 
     def solve(
-        self, identities: Hashes, count: int, tol: float, hint: Doubles | None
+        self, identities: Hashes, count: int, tol: float, hint: Hint | None
     ) -> eigen.Eigenpairs:
         values, vectors, converged = self._pairs(identities[self.nodes], count, tol, hint)
         solutions = list(filter(None, map(self._solution, values, vectors)))

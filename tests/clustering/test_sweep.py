@@ -52,8 +52,8 @@ def test_the_other_rules_read_the_vector_alone(comm, rule, size):
 
 def refine(comm, matrix, left, objective, rows=None):
     graph, unit = adjacency_from(comm, matrix, rows)
-    volumes = matrix[left].sum() / unit, matrix[~left].sum() / unit
-    cut = Cut(cut_value(matrix, left, "min") / unit, *volumes, left.sum(), (~left).sum())
+    volumes = matrix[left].sum() / unit, matrix.sum() / unit
+    cut = Cut(cut_value(matrix, left, "min") / unit, *volumes, left.sum(), len(left))
     result = flow.refined(graph, left[graph.tags["node"]], cut, objective, NO_FLOORS)
     refined = result and by_node(graph, result[0])
     graph.destroy()
