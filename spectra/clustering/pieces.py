@@ -48,7 +48,7 @@ def find_pieces(graph: Adjacency, volume: float, size: int, least_size: int) -> 
     (whole,) = totals(comm, descending.sum())
     is_left = (midpoints < (0.5 - 1e-9) * whole) | (sorting.owners.ids() == 0)
     is_left = sorting.undo(is_left)
-    volume, size, kept_size = totals(comm, volumes @ is_left, sizes @ is_left, sizes @ counts)
+    volume, left_size, kept_size = totals(comm, volumes @ is_left, sizes @ is_left, sizes @ counts)
     return Pieces(
-        count, kept, components.by_node(is_left), Cut(0.0, volume, whole, size, kept_size)
+        count, kept, components.by_node(is_left), Cut(0.0, volume, whole, left_size, kept_size)
     )
