@@ -30,6 +30,7 @@ from spectra.parallel.ownership import INDEX_LIMIT, Ownership, check_index_width
 from spectra.parallel.stages import counted, note
 
 _BYTES_PER_NODE = 32  # less than any command needs
+_NAME_WORDS = ("label", "name", "url")
 _ID_AND_NAME = r'(?s)^(?P<id>\S*)\s*(?:"(?P<quoted>.*)"|(?P<bare>.*))$'
 
 
@@ -114,10 +115,19 @@ def _delimiter(file: TextFile) -> str:
     return SPACES if ids.is_numeric(0) and len(ids.column(1)) == len(ids.rows) else WHOLE_LINES
 
 
+def _has_title_over_one_column(sample: Sample) -> bool:
+    """A phrase, and then a word that is far likelier a heading than a name."""
+    match [filled(row) for row in sample.rows[:3]]:
+        case [[title], [word], [_]]:
+            return " " in title and plain(word) in ("node", "vertex", "id", *_NAME_WORDS)
+    return False
+
+
 def _heading(sample: Sample) -> Heading:
-    table = sample.below(titles := sample.title_rows())
+    table = sample.below(titles := sample.title_rows() or int(_has_title_over_one_column(sample)))
     first = filled(table.rows[0])
-    usual = all(len(word) > 1 and is_one_of(word, NODES) for word in first[:2])
+    known = [len(word) > 1 and is_one_of(word, NODES) for word in first]
+    usual = all(known[:1]) and sum(known) >= min(2, len(known))
     if (
         len(table.rows) > 1
         and not any(map(is_number, first))
@@ -128,13 +138,17 @@ def _heading(sample: Sample) -> Heading:
 
 
 def _shape(body: Sample, header: Row | None) -> Shape:
-    """Keys and then names, unless the header has them the other way round."""
+    """Keys and then names, unless the header has them elsewhere."""
     wanted = [0, 1] if body.column(1) else [0]
     if header is None:
         return Shape(wanted, len(wanted), TO_THE_END if wanted[1:] else 1)
-    if list(map(plain, header[:2])) in (["name", "id"], ["label", "id"], ["url", "id"]):
-        wanted = [1, 0]
-    return Shape(wanted, len(wanted), max(len(header), len(wanted)))
+    words = list(map(plain, header))
+    names = [k for k, word in enumerate(words) if word in _NAME_WORDS]
+    if names[:1] == [0] and "id" in words:
+        wanted = [words.index("id"), 0]
+    elif names and names[0] > 1 and not is_one_of(header[1], NODES):
+        wanted = [0, names[0]]
+    return Shape(wanted, max(wanted) + 1, max(len(header), len(wanted)))
 
 
 def _node_table(files: Sequence[TextFile]) -> tuple[Table, bool]:

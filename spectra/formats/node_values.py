@@ -52,7 +52,8 @@ def _plan(file: TextFile) -> tuple[Dialect, Sample]:
     split = [row for row in rows if len(row) > 1]
     is_table = len(split) == len(rows) or file.suffix == ".csv"
     has_weights = any(is_float(cell) or not cell for row in split for cell in row[1:])
-    has_header = bool(split) and sum(is_one_of(cell, NODES + WEIGHTS) for cell in split[0]) > 1
+    usual = sum(is_one_of(cell, NODES + WEIGHTS) for row in split[:1] for cell in row)
+    has_header = usual >= (1 if file.suffix == ".csv" and split == rows else 2)
     if split and (delimiter == "\t" or (is_table and (has_weights or has_header))):
         return Dialect(delimiter), sample
     return Dialect(WHOLE_LINES), take_sample(file, Dialect(WHOLE_LINES))
@@ -75,6 +76,9 @@ def _shape(sample: Sample, heading: Heading, delimiter: str) -> Shape:
     header = list(heading.header or ())
     names = [k for k, word in enumerate(header) if is_one_of(word, NODES)]
     weights = [k for k, word in enumerate(header) if is_one_of(word, WEIGHTS)]
+    cells = (cell for row in sample.below(heading.rows).rows for cell in row[1:])
+    if len(header) > 1 and names == [0] and not weights and not any(map(is_float, cells)):
+        return Shape(names, 1, len(header))  # the other columns are remarks
     if len(header) < 2 or (len(header) == 2 and weights != [0]):
         return Shape([0] if delimiter == WHOLE_LINES else [0, 1], 1, 2)
     if len(names) != 1 or len(weights) != 1:
@@ -124,6 +128,21 @@ def _ones_for_blanks(batch: Batch) -> Batch:
     return replace(batch, columns=[names, pc.if_else(blank(weights), "1", as_text(weights))])
 
 
+def _parquet_columns(path: Path, header: list[str]) -> tuple[str, str | None]:
+    """The column of names, and that of weights unless the names stand alone."""
+    names, weights = ([w for w in header if is_one_of(w, words)] for words in (NODES, WEIGHTS))
+    if {"node", "score"} <= set(header):
+        return "node", "score"
+    if len(header) == 1:
+        return header[0], None
+    if len(names) != 1 or len(weights) != 1:
+        raise InputError(
+            f"{path}: cannot tell which columns hold the names and the weights; "
+            "call them node and weight"
+        )
+    return names[0], weights[0]
+
+
 def _read_parquet(comm: Comm, path: Path) -> dict[str, Column]:
     """Collective. This rank's share of the row groups."""
     import pyarrow.parquet as pq  # slow to import, and seldom needed
@@ -133,10 +152,11 @@ def _read_parquet(comm: Comm, path: Path) -> dict[str, Column]:
             with pq.ParquetFile(path) as file:
                 groups = Ownership.even(comm, file.num_row_groups).ids().tolist()
                 table = file.read_row_groups(groups, use_threads=False)
-            if {"node", "score"} - set(table.column_names):
-                return {}
-            names = pc.fill_null(as_text(table["node"]), "").combine_chunks()
-            scores = pc.cast(table["score"], pa.float64()).to_numpy()
+            name, weight = _parquet_columns(path, table.column_names)
+            names = pc.fill_null(as_text(table[name]), "").combine_chunks()
+            scores = np.ones(len(names))
+            if weight:
+                scores = pc.cast(table[weight], pa.float64(), safe=False).to_numpy()
         except (OSError, pa.ArrowException) as error:
             raise InputError(f"cannot read {path} as Parquet: {error}") from None
     return {"node": names, "score": scores}
@@ -207,8 +227,8 @@ def read_node_values(
     route = Route(comm, owners.rank_of(found))
     rows = route.send(found) - np.uint32(owners.start)
     result = np.bincount(rows, route.send(values[ids >= 0]), owners.count).astype(np.float64)
-    if unknown == "refuse" and not anywhere(comm, result.any()):
-        raise InputError(f"{path} gives no node a weight above 0; list at least one")
+    if not anywhere(comm, result.any()):
+        raise InputError(f"{path} gives no node a weight above 0; list at least one of this graph")
     if anywhere(comm, np.isinf(result).any()):
         raise InputError(f"{path}: the weights of a repeated name add up to infinity; scale them")
     return result

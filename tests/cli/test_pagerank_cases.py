@@ -127,6 +127,12 @@ def test_a_start_is_joined_on_names(rank, spectra, write, folder):
         assert rank.record["iterations"] == 0
 
 
+@pytest.mark.parametrize("scores", ["", "zz\t1\n", "a\t0\n"])
+def test_a_start_with_no_mass_on_the_graph_is_refused(rank, write, scores):
+    with pytest.raises(InputError, match="gives no node a weight above 0"):
+        rank(SLOW, "--start", write("old.tsv", scores), "--iterations", 2)
+
+
 def test_fixed_steps_report_their_bound(rank):
     scores = rank(SLOW, "--damping", 0.99, "--iterations", 100)
     assert np.round([scores["a"], scores["b"]], 3).tolist() == [0.438, 0.558]

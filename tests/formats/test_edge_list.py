@@ -40,6 +40,8 @@ SAVED = {
     "spaces": '  Åsa  "b c" 1.5 \n"b c"\td 2\nd Åsa 2.5e-1\n',
     "reordered": 'weight,note,to,from\n1.5,,b c,Åsa\n2,x,d,b c\n.25,"y,\n""z",Åsa,d\n',
     "data frame index": ",source,target,weight\n0,Åsa,b c,1.5\n1,b c,d,2\n2,d,Åsa,.25\n",
+    "joined parts with marks": CSV.replace("2\n", "2\n\ufeffsource,target,weight\n"),
+    "joined quoted parts": CSV.replace("2\n", '2\n\ufeff"source","target","weight"\n'),
     "joined parts": CSV.replace("2\n", "2\nsource,target,weight\n"),
 }
 
@@ -170,6 +172,7 @@ CRAWL = (
     [
         (("Type=Hyperlink", "follow = true"), [("/a", "/b"), ("/b", "/a")]),
         (("Type!=Image", "Size (Bytes)<10"), [("/b", "/a")]),
+        (("Type<>Image", "Follow <> true"), [("/b", "/c")]),
         (("Destination>/b",), [("/b", "/c")]),
     ],
 )

@@ -1,6 +1,8 @@
 import gzip
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import strategies as st
 
@@ -23,6 +25,10 @@ from tests.properties import for_all
         ("2\tc\t9\n0\ta\n1\tb, b\n", ["a", "b, b", "c"]),
         ('2 New York\n1  "b"\n', ["b", "New York"]),
         ("name,id\nb,1\nc,2\n", ["b", "c"]),
+        ("id,size,label\n1,5,b\n2,5,c\n", ["b", "c"]),
+        ("label,size,id\nb,5,1\nc,5,2\n", ["b", "c"]),
+        ("id,kind,label\n1,x,b\n2,x,c\nz,x,d\n", ["b", "c", "d"]),
+        ("All pages\nNode\n2\n1\n", ["1", "2"]),
         ("id name\n1 b\n2 c\n", ["b", "c"]),
         ('Pages\n\nId,Label\n1,"b, b"\n2,\n', ["b, b", "2"]),
         ("\ufeffid;name\r\n1;7\r\n2;5\r\n", ["7", "5"]),
@@ -133,6 +139,22 @@ def test_seed_files(comm, write, text, expected):
 def test_bad_seed_files(comm, write, text, expected):
     with pytest.raises(InputError, match=expected):
         values(comm, write("seeds.txt", text))
+
+
+@pytest.mark.parametrize("text", ["node,note\na,x\nb,\n", "url\tnote\twhy\na\tx\ty\nb\t\t\n"])
+def test_remarks_beside_seeds_are_ignored(comm, write, text):
+    assert values(comm, write("seeds.csv", text)) == {"a": 1, "b": 1}
+
+
+def test_seeds_in_parquet(comm, write):
+    def seeds(**columns):
+        pq.write_table(pa.table(columns), sink := pa.BufferOutputStream())
+        return values(comm, write("seeds.parquet", sink.getvalue().to_pybytes()))
+
+    assert seeds(Weight=[3, 1], Node=["a", "b"]) == {"a": 3, "b": 1}
+    assert seeds(favourites=[7]) == {"7": 1}
+    with pytest.raises(InputError, match="call them node and weight"):
+        seeds(first=["a"], second=["b"])
 
 
 @pytest.mark.parametrize("suffix", [".tsv", ".csv", ".csv.gz", ".parquet", ".h5"])

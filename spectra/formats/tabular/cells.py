@@ -18,7 +18,7 @@ _POINTED = rf"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}"
 _DECIMAL_COMMA = rf"[+-]?([0-9]*|[0-9]{{1,3}}(\.[0-9]{{3}})+),[0-9]+{_EXPONENT}"
 _GROUPED = r"[+-]?[0-9]{1,3}((,[0-9]{3})+\.[0-9]*|(,[0-9]{3}){2,})"
 _EITHER = r"[+-]?[1-9][0-9]{{0,2}}[{}][0-9]{{3}}"  # 1,234: a thousand and more, or one and a bit
-_TEST = re.compile(r"(.+?)(!=|<=|>=|==|=|<|>)(.*)", re.DOTALL)
+_TEST = re.compile(r"(.+?)(!=|<>|<=|>=|==|=|<|>)(.*)", re.DOTALL)
 _ORDERS = {"<": "less", ">": "greater", "<=": "less_equal", ">=": "greater_equal"}
 
 
@@ -131,7 +131,8 @@ class Condition:
     def parse(cls, test: str) -> "Condition":
         if not (match := _TEST.fullmatch(test)):
             raise InputError(f"--where {test}: write a test such as Type=Hyperlink or 'count>2'")
-        return cls(*(part.strip() for part in match.groups()))
+        column, operator, value = (part.strip() for part in match.groups())
+        return cls(column, "!=" if operator == "<>" else operator, value)
 
     def passed(self, batch: Batch, ledger: Ledger, k: int, decimal_commas: bool) -> Batch:
         """The rows whose cell in column k passes. A blank is neither less nor greater."""

@@ -49,15 +49,17 @@ class LinkRows:
         self.links.add(batch)
 
     def _without_headers(self, batch: Batch) -> Batch:
-        """Parts that were joined with `cat` repeat their header."""
+        """Parts that were joined with `cat` repeat their header, and any byte-order mark."""
         header, repeats = self.layout.header, np.ones(len(batch), np.bool_)
         if header is None:
             return batch
-        for k, column in zip(self.layout.wanted(), batch.columns, strict=True):
-            if (
-                not is_text(column)
-                or not (repeats := repeats & as_flags(pc.equal(column, header[k]))).any()
-            ):
+        columns = dict(zip(self.layout.wanted(), batch.columns, strict=True))
+        for k in sorted(columns, reverse=True):  # the first column's test is the slowest
+            if not is_text(cells := columns[k]):
+                return batch
+            if k == 0:
+                cells = pc.replace_substring_regex(cells, '^\ufeff"?(.*?)"?$', r"\1")
+            if not (repeats := repeats & as_flags(pc.equal(cells, header[k]))).any():
                 return batch
         self._headers += int(repeats.sum())
         return batch.select(~repeats)
