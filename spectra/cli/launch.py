@@ -80,7 +80,14 @@ def start_ranks(petsc_options: Sequence[str]) -> "Comm":
 
     from spectra.parallel.heap import grow_heap_in_huge_pages
 
-    petsc4py.init(["spectra", "-no_signal_handler", *petsc_options])
+    try:
+        petsc4py.init(["spectra", "-no_signal_handler", *petsc_options])
+    except RuntimeError:  # PETSc.Error, which cannot be named before PETSc has started
+        if not petsc_options:
+            raise
+        raise InputError(
+            f"PETSc cannot start with {' '.join(petsc_options)}; check the options after --"
+        ) from None
     grow_heap_in_huge_pages()
     return world
 

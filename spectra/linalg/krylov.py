@@ -67,6 +67,12 @@ def overridden_by_options() -> bool:
     return any(map(PETSc.Options().hasName, ("ksp_type", "pc_type")))
 
 
+def options_that_change_steps() -> list[str]:
+    """Those of PETSc's own options that would alter the kind or number of Richardson's steps."""
+    starts = "ksp_type", "pc_type", "ksp_max_it", "ksp_richardson_"
+    return [name for name in PETSc.Options().getAll() if name.startswith(starts)]
+
+
 _ON_PATTERN: dict[str, Callable[[Walk, float], Any]] = {
     "jacobi": Jacobi,
     "gauss-seidel": GaussSeidel,
@@ -90,7 +96,7 @@ def _blaming_options() -> Iterator[None]:
 class LinearSolver:
     """Improves x, in place, towards `operator x = rhs`. Collective throughout; must be destroyed.
 
-    With `from_options`, PETSc's own options apply on top of the method.
+    With `from_options`, PETSc's own options apply on top of the method; `method` is the outcome.
     """
 
     def __init__(
@@ -124,6 +130,7 @@ class LinearSolver:
         if from_options:
             with _blaming_options():
                 ksp.setFromOptions()
+        self.method = Method(ksp.getType(), chosen.get("pc_type") or method.preconditioner)
 
     @property
     def iteration_limit(self) -> int:

@@ -8,9 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from spectra.compiled import Doubles
-from spectra.errors import NotConvergedError
+from spectra.errors import InputError, NotConvergedError
 from spectra.graph.graph import Graph
-from spectra.linalg.krylov import LinearSolver, Method, overridden_by_options
+from spectra.linalg.krylov import (
+    LinearSolver,
+    Method,
+    options_that_change_steps,
+    overridden_by_options,
+)
 from spectra.linalg.walk import Walk
 from spectra.linalg.watch import Watch
 from spectra.options import Ranking
@@ -116,12 +121,15 @@ class _Solve:
         return True
 
     def _solver(self, method: Method) -> LinearSolver:
-        self.report.method = str(method)
         is_first = method == self.methods[0]
-        return LinearSolver(self.system.operator, self.system.rhs, self.x, method, is_first)
+        solver = LinearSolver(self.system.operator, self.system.rhs, self.x, method, is_first)
+        self.report.method = str(solver.method)
+        return solver
 
     def take_steps(self, count: int) -> None:
         """Exactly `count` power steps. The last is the one that the proof takes."""
+        if names := options_that_change_steps():
+            raise InputError(f"--iterations takes exactly {count} power steps; drop -{names[0]}")
         solver = self._solver(_POWER)
         while (left := count - 1 - self.report.iterations) > 0:
             solver.improve(self._watch(0.0, left, math.inf))

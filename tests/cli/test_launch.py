@@ -154,6 +154,7 @@ def test_log_view_shows_the_stages_and_the_solver(crawl):
         ("-ksp_type tfqmr -pc_type sor -ksp_view", 0, "type: tfqmr"),
         ("-ksp_max_it 2", 3, "after 2 iterations"),
         ("-ksp_type nonsense", 2, "nonsense"),
+        ("-options_file absent", 2, "check the options after --"),
     ],
 )
 def test_petsc_options_pass_through(crawl, options, code, sign):

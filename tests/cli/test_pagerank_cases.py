@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from petsc4py import PETSc
 
 from spectra.errors import InputError, NotConvergedError
 from tests.tables import read_scores
@@ -138,6 +139,27 @@ def test_fixed_steps_report_their_bound(rank):
     assert np.round([scores["a"], scores["b"]], 3).tolist() == [0.438, 0.558]
     assert not rank.record["converged"]
     assert rank.record["error_bound"] > 2 * (298 / 597 - scores["a"])
+
+
+@pytest.fixture
+def petsc_options():
+    options = PETSc.Options()
+    yield options
+    for name in ("ksp_type", "pc_type", "ksp_max_it"):
+        options.delValue(name)
+
+
+@pytest.mark.parametrize(("name", "value"), [("ksp_type", "gmres"), ("ksp_max_it", 2)])
+def test_fixed_steps_refuse_options_that_would_change_them(rank, petsc_options, name, value):
+    petsc_options[name] = value
+    with pytest.raises(InputError, match=f"drop -{name}"):
+        rank(SLOW, "--iterations", 5)
+
+
+def test_the_record_names_the_method_that_petsc_ran(rank, petsc_options):
+    petsc_options["ksp_type"], petsc_options["pc_type"] = "bcgs", "jacobi"
+    rank(SLOW)
+    assert rank.record["method"] == "bcgs + jacobi"
 
 
 def test_hitting_the_cap_writes_no_result(rank, folder):
