@@ -1,20 +1,20 @@
 """One bisection, the same at every level and on any number of ranks."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from spectra.clustering.cuts import Cut, Floors
-from spectra.clustering.pieces import find_pieces
+from spectra.clustering.pieces import Crumbs, find_pieces
 from spectra.clustering.sweep import Sweep, levels_of
 from spectra.clustering.tree import Split
 from spectra.compiled import Doubles, Flags, Hashes
 from spectra.graph.adjacency import Adjacency
 from spectra.linalg.laplacian import Laplacian
 from spectra.options import Clustering, Stopping
-from spectra.parallel.agree import totals
+from spectra.parallel.agree import anywhere, largest, totals
 
 # By the number of sides. A sweep needs only a rough vector, least so on meshes, which have one.
 _TOLERANCES = {1: 0.05, 2: 0.25}
@@ -30,10 +30,9 @@ class Rules:
     volume: float  # of the whole graph
     nodes: int
     unit: float  # the true weight that a stored weight of 1 stands for
-    fragment_volume: float
-    fragment_size: int
+    fragments: Crumbs  # among the whole graph's components
     min_share: float  # of a part's volume, on each side of a cut
-    crumb_share: float
+    crumb_share: float  # of a part's volume, for components that a cut has stranded
 
     @property
     def min_size(self) -> int:
@@ -81,6 +80,20 @@ def _recorded(cut: Cut, rules: Rules, eigenvalue: float = 0.0, **marks: bool) ->
     return Split(eigenvalue, cut.weight, *values, *sides, **marks)
 
 
+def _is_featureless(graph: Adjacency) -> bool:
+    """Whether a connected graph is a star, or a clique or biclique of equal weights."""
+    comm, nodes = graph.comm, graph.owners.total
+    entries, rows = totals(comm, len(graph.ids), graph.sides[0].stop)
+    if entries == 2 * (nodes - 1):
+        return bool(largest(comm, graph.lengths().max(initial=0)) == nodes - 1)
+    if entries < (nodes * (nodes - 1) if graph.row_count is None else 2 * rows * (nodes - rows)):
+        return False
+    if graph.weights is None:
+        return True
+    heaviest = largest(comm, graph.weights.max(initial=0))
+    return not anywhere(comm, (graph.weights < (1 - 1e-6) * heaviest).any())
+
+
 def _spectral(graph: Adjacency, rules: Rules, is_intact: bool) -> Bisection | None:
     """Of a connected graph."""
     method, identities = rules.method, graph.tags["identity"]
@@ -98,8 +111,13 @@ def _spectral(graph: Adjacency, rules: Rules, is_intact: bool) -> Bisection | No
     if best is None:
         return None
     sweep, cut, last_key = best
-    if graph.weights is None and cut.value("normalized") > 1 - 1e-9:
-        return None  # a clique, or as good as one: chance would cut no more
+    if cut.value("normalized") > 1 - 1e-9:  # chance would cut no more
+        if _is_featureless(graph):
+            return None
+        if method.min_share is None:  # a few heavy edges may hold nearly all the volume
+            uneven = sweep.best(method.split, method.objective, replace(floors, share=0))
+            if uneven and uneven[0].value("normalized") < _TIGHT_CUT:
+                cut, last_key = uneven
     left, unrefined = sweep.keys <= last_key, False
     if method.refine == "flow":
         from spectra.clustering.flow import refined  # SciPy is slow to import
@@ -125,10 +143,11 @@ def _is_wanted(found: Bisection, rules: Rules) -> bool:
 
 def bisect(graph: Adjacency, rules: Rules, is_root: bool, is_intact: bool) -> Bisection | None:
     """Collective. None if the part is a leaf. It is intact if no cut above it crossed an edge."""
-    volume, size = (rules.fragment_volume, rules.fragment_size) if is_root else (0.0, 0)
-    if not is_intact:
-        volume = rules.crumb_share * totals(graph.comm, graph.degrees.sum())[0]
-    pieces = find_pieces(graph, volume, size, rules.min_size)
+    if is_intact:
+        crumbs = rules.fragments if is_root else Crumbs()
+    else:
+        crumbs = Crumbs(rules.crumb_share * totals(graph.comm, graph.degrees.sum())[0])
+    pieces = find_pieces(graph, crumbs, rules.min_size)
     if pieces is None:
         found = _spectral(graph, rules, is_intact)
     elif pieces.cut is not None and pieces.left is not None:

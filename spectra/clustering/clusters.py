@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from spectra.clustering.bisect import Rules
+from spectra.clustering.pieces import Crumbs, find_pieces
 from spectra.clustering.polish import attach, polish
 from spectra.clustering.recursion import Grower, Growth
 from spectra.clustering.tallies import Between, tally
@@ -53,19 +54,22 @@ class Saving:
     save: Callable[[Growth], None]
 
 
+def _fragments(stopping: Stopping, volume: float, nodes: float) -> Crumbs:
+    if stopping.clusters:
+        return Crumbs(_FRAGMENT_SHARE / stopping.clusters * volume, _FRAGMENT_SIZE)
+    if stopping.min_size:
+        return Crumbs()
+    expected = math.sqrt(nodes) if stopping.depth is None else 2 ** min(stopping.depth, 31)
+    return Crumbs(_FRAGMENT_SHARE * volume / max(expected, 1))
+
+
 def _rules(core: Adjacency, method: Clustering, stopping: Stopping, unit: float) -> Rules:
     volume, nodes = totals(core.comm, core.degrees.sum(), np.count_nonzero(core.degrees))
-    expected = math.sqrt(nodes) if stopping.depth is None else 2 ** min(stopping.depth, 31)
     # Whoever asks for the lowest cut of a one-sided graph is asking for its whiskers too.
     share = 0.0 if method.polish == "cut" and core.row_count is None else _MIN_SHARE
     share = share if method.min_share is None else method.min_share
-    rules = Rules(method, stopping, volume, int(nodes), unit, 0.0, 0, share, share)
-    if stopping.clusters:
-        share = _FRAGMENT_SHARE / stopping.clusters
-        return replace(rules, fragment_volume=share * volume, fragment_size=_FRAGMENT_SIZE)
-    if stopping.min_size:
-        return rules
-    return replace(rules, fragment_volume=_FRAGMENT_SHARE * volume / max(expected, 1))
+    fragments = _fragments(stopping, volume, nodes)
+    return Rules(method, stopping, volume, int(nodes), unit, fragments, share, share)
 
 
 def _widened(growth: Growth, kept: Flags) -> Growth:
@@ -95,10 +99,16 @@ def _tree(
 ) -> tuple[dict[str, Split], Growth]:
     wanted = rules.stopping.clusters
     growth = _grow(core, kept, rules, costs, saving)
-    if wanted and len(growth.splits) < wanted - 1:  # K overrides the floors that are only defaults
-        lenient = replace(rules, fragment_volume=0.0, fragment_size=0, crumb_share=0.0)
-        growth = _grow(core, kept, lenient, costs, None)
-    if wanted and len(growth.splits) < wanted - 1:
+
+    def missing() -> int:
+        return max(0, (wanted or 0) - 1 - len(growth.splits))
+
+    # K overrides the floors that are only defaults: for just enough fragments, or else for all.
+    for fragments in (rules.fragments._replace(spared=missing()), Crumbs()):
+        if missing():
+            lenient = replace(rules, fragments=fragments, crumb_share=0.0)
+            growth = _grow(core, kept, lenient, costs, None)
+    if missing():
         limits = " and ".join(flag for flag in rules.stopping.given() if flag != "--clusters")
         raise InputError(
             f"--clusters {wanted}: {f'with {limits}, ' * bool(limits)}this graph splits into "
@@ -106,6 +116,12 @@ def _tree(
         )
     chosen = islice(best_first(growth.splits), wanted and wanted - 1)
     return {path: growth.splits[path] for path in chosen}, growth
+
+
+def _in_fragments(root: Adjacency, rules: Rules) -> Flags:
+    """For a root that is a leaf, since only a split sets nodes aside."""
+    pieces = find_pieces(root, rules.fragments, rules.min_size)
+    return ~pieces.kept if pieces and pieces.components else np.zeros(root.count, bool)
 
 
 def _core(graph: Adjacency, k: int | None) -> tuple[Adjacency, Flags]:
@@ -136,6 +152,8 @@ def find_clusters(
     tree, growth = _tree(root, kept, rules, costs, saving)
     count = len(tree) + 1
     labels = np.array(clusters_of(all_paths(growth.splits), tree), np.uint32)[growth.spots]
+    if not tree:
+        labels[kept] = np.where(_in_fragments(root, rules), count, 0)
 
     statuses = np.where(kept, FRAGMENT, PEELED).astype(np.uint8)
     statuses[graph.degrees == 0] = ISOLATED

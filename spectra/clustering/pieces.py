@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spectra.clustering.cuts import Cut
-from spectra.compiled import Flags
+from spectra.compiled import Doubles, Flags
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.components import Components
 from spectra.parallel.agree import before, largest, total, totals
@@ -23,26 +23,40 @@ class Pieces(NamedTuple):
     cut: Cut | None = None
 
 
-def find_pieces(graph: Adjacency, volume: float, size: int, least_size: int) -> Pieces | None:
-    """Collective. None if the graph is connected.
+class Crumbs(NamedTuple):
+    """A component that another dwarfs is a crumb if it has less than this `volume` or `size`."""
 
-    A component is a crumb if it has fewer than `least_size` nodes, or if it is dwarfed by another
-    and has less than this `volume` or `size`.
-    """
+    volume: float = 0.0
+    size: int = 0
+    spared: int = 0  # this many of them, the largest, count all the same
+
+
+def _largest_first(graph: Adjacency, components: Components, volumes: Doubles) -> Sorting:
+    identities = components.sums(graph.tags["identity"])
+    return Sorting(graph.comm, [-volumes.astype(np.float32), identities])
+
+
+def find_pieces(graph: Adjacency, crumbs: Crumbs, least_size: int) -> Pieces | None:
+    """Collective. None if the graph is connected. No component below `least_size` nodes counts."""
     comm, components = graph.comm, Components(graph)
     if components.are_one():
         return None
     volumes, sizes = components.sums(graph.degrees), components.sums(np.ones(graph.count))
     is_dwarfed = volumes < _OF_THE_LARGEST * largest(comm, volumes.max(initial=0))
     counts = (volumes > 0) & (sizes >= least_size)
-    counts &= ~(is_dwarfed & ((volumes < volume) | (sizes < size)))
+    is_crumb = counts & is_dwarfed & ((volumes < crumbs.volume) | (sizes < crumbs.size))
+    if crumbs.spared:
+        is_crumb &= (
+            _largest_first(graph, components, volumes * is_crumb).positions() >= crumbs.spared
+        )
+    counts &= ~is_crumb
     count, kept = total(comm, np.count_nonzero(counts)), components.by_node(counts)
     if count < 2:
         return Pieces(count, kept)
 
     # The largest go left, until about half the volume has.
     volumes = volumes * counts
-    sorting = Sorting(comm, [-volumes.astype(np.float32), components.sums(graph.tags["identity"])])
+    sorting = _largest_first(graph, components, volumes)
     descending = sorting.apply(volumes)
     midpoints = before(comm, descending.sum(keepdims=True)) + descending.cumsum() - descending / 2
     (whole,) = totals(comm, descending.sum())

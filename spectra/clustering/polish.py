@@ -77,9 +77,8 @@ def _choose(
             best_score /= max(volumes[own] - degree, _TINY) if len(volumes) else 1.0
         _withdraw(into, none)
         length = np.int64(stop - first)
-        for turn in range(
-            none if none <= length else length
-        ):  # over all clusters, or the neighbours': the fewer
+        # Over all clusters, or over the neighbours' ones: whichever are fewer.
+        for turn in range(none if none <= length else length):
             label = np.int64(turn if none <= length else labels[ids[first + np.uint64(turn)]])
             weight, at = _withdraw(into, label), np.uint64(label - (label == none))
             score = rewards[at] * weight - costs[at] * degree

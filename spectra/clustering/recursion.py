@@ -151,9 +151,8 @@ class Grower:
     def grow(self, between_rounds: Callable[[], None] | None = None) -> Growth:
         """To the end. `between_rounds` may take the growth so far, to save it."""
         root, rules = self._root, self._rules
-        if rules.stopping.clusters != 1 and rules.may_split(
-            "", _sizes(root, np.ones(root.count, bool))
-        ):
+        sizes = _sizes(root, np.ones(root.count, bool))
+        if rules.stopping.clusters != 1 and rules.may_split("", sizes):
             self._split(Part("", root, is_intact=True))
         else:
             self._settle("", root, root.tags["key"], slice(None))

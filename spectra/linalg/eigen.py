@@ -35,6 +35,26 @@ class _Shell:
         self._apply(x.array_r, result.array_w)
 
 
+def _nearest_to(
+    start: PETSc.Vec, solver: SLEPc.EPS, lowest: float, scratch: PETSc.Vec
+) -> Doubles | None:
+    """If the lowest eigenvalue came back repeated, the projection of `start` on its vectors.
+
+    SLEPc finds such repeats from random vectors, which depend on how the ranks share the unknowns.
+    """
+    values = (solver.getEigenvalue(index).real for index in range(solver.getConverged()))
+    repeats = sum(value <= lowest + _REPEATED * abs(lowest) for value in values)
+    if repeats < 2:
+        return None
+    projection, square = np.zeros(scratch.getLocalSize()), 0.0
+    for index in range(repeats):
+        solver.getEigenpair(index, scratch)
+        share = scratch.dot(start)
+        projection += share * scratch.array_r
+        square += share**2
+    return projection / math.sqrt(square) if square else None
+
+
 def lanczos(
     owners: Ownership, apply: Apply, known: Doubles, start: Doubles, count: int, tol: float
 ) -> Eigenpairs:
@@ -67,6 +87,8 @@ def lanczos(
     for index in range(found):
         values.append(solver.getEigenpair(index, result).real)
         vectors.append(result.array_r.copy())
+    if found and (blend := _nearest_to(first, solver, values[0], result)) is not None:
+        vectors[0] = blend
     if not found:
         solver.getBV().copyVec(0, result)
         matrix.mult(result, first)

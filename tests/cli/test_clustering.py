@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter, defaultdict
+from itertools import combinations
 
 import h5py
 import numpy as np
@@ -15,6 +16,10 @@ from tests.tables import read_rows
 
 def block(rows, columns):
     return [f"r{row},c{column}" for row in rows for column in columns]
+
+
+def clique(nodes):
+    return [f"{a},{b}" for a, b in combinations(nodes, 2)]
 
 
 BLOCKS = block("12", "12") + block("34", "34")
@@ -75,6 +80,52 @@ def test_small_components_do_not_use_up_k(cocluster):
     rows = cocluster([*BRIDGED, "r8,c8", "r9,c9"], "--clusters", 2)
     assert groups(rows) == [*HALVES, {"r8", "c8", "r9", "c9"}]
     assert rows[-1]["status"] == "fragment"
+
+
+def test_only_as_many_fragments_count_as_k_needs(cocluster):
+    pairs = [f"r{n},c{n}" for n in range(10, 30)]
+    rows = cocluster([*BRIDGED, *pairs], "--clusters", 3)
+    found = groups(row for row in rows if row["status"] == "ok")
+    assert sorted(map(len, found)) == [2, 4, 4]
+    assert all(half in found for half in HALVES)
+
+
+@pytest.mark.parametrize("flags", ["", "--clusters 1", "--min-size 3"])
+def test_fragments_stay_out_of_a_lone_cluster(cocluster, flags):
+    rows = cocluster([*block(range(30), range(30)), "x,y"], *flags.split())
+    assert {row["node"] for row in rows if row["status"] == "fragment"} == {"x", "y"}
+
+
+@pytest.mark.parametrize(
+    ("command", "lines", "flags"),
+    [
+        ("cluster", clique("abcdef"), ""),
+        ("cluster", clique("abcdef"), "--laplacian directed --undirected"),
+        ("cluster", block("1", "12345"), ""),
+        ("cocluster", block("123", "1234"), "--objective ratio"),
+    ],
+)
+def test_equal_weights_do_not_make_a_leaf_split(cocluster, command, lines, flags):
+    rows = cocluster([f"{line},3" for line in lines], "--depth", 2, *flags.split(), command=command)
+    assert len(groups(rows)) == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "lines", "flags"),
+    [
+        ("cluster", clique("abcdefgh")[1:], ""),
+        ("cluster", [*clique("abcde"), "e,x"], "--objective ratio"),
+        ("cocluster", block(range(90), range(80))[1:], ""),
+    ],
+)
+def test_k_is_given_even_by_a_poor_cut(cocluster, command, lines, flags):
+    assert len(groups(cocluster(lines, "--clusters", 2, *flags.split(), command=command))) == 2
+
+
+def test_one_heavy_edge_does_not_hide_the_clusters(cocluster):
+    lines = [f"{line},1" for line in (*clique("abcde"), *clique("vwxyz"), "e,v", "z,p")]
+    found = groups(cocluster([*lines, "p,q,1e6"], command="cluster"))
+    assert found == [set("abcdevwxyz"), set("pq")]
 
 
 @pytest.mark.parametrize("lines", [block("123", "123"), block("1", "12345"), block("1", "1")])

@@ -74,6 +74,18 @@ def test_exactly_k_clusters_of_any_sparse_graph(comm, seed, k, two_sided):
         assert (status == "isolated") == (not matrix[node].any())
 
 
+def test_a_repeated_eigenvalue_gives_one_tree_on_any_rank_count(comm):
+    legs = 80  # too many for LAPACK
+    matrix = np.zeros((2 * legs + 1,) * 2)
+    matrix[: legs + 1, legs + 1 :] = np.vstack([np.eye(legs), np.ones(legs)])
+    tables = [
+        table_of(ranks, cluster_graph(graph, Clustering(), Stopping(clusters=3)))
+        for ranks in (comm, MPI.COMM_SELF)
+        for graph in [graph_from(ranks, matrix + matrix.T, legs + 1)]
+    ]
+    assert tables[0] == tables[1]
+
+
 def test_min_size_holds_after_polishing(comm):
     result = cluster_graph(market(comm), Clustering(polish="cut"), Stopping(min_size=25))
     sizes = np.bincount(table_of(comm, result)["cluster"])
