@@ -13,7 +13,7 @@ _BANNERS: dict[Format, bytes] = {
     "mtx": rb"(?i)\s*%%?matrixmarket\s",
     "konect": rb"(?i)\s*%\s+(sym|asym|bip)\s+(\w*(weighted|signed)|positive|dynamic)\b",
     "snap": rb"(?i)\s*(#[^\r\n]*[\r\n]+)*#\s+nodes:\s*[0-9]+\s+edges:",
-    "parquet": rb"PAR1\x15",
+    "parquet": b"PAR1\x15",
     "petsc": rb"(\0{4})?\0\x12\x7b\x50",
 }
 _SUFFIXES: dict[str, Format] = {
@@ -59,6 +59,18 @@ def format_of(files: Sequence[TextFile]) -> Format:
             "unpack it or save it as CSV, or pass --format edges if it is an edge list"
         )
     return _SUFFIXES.get(file.suffix, "edges")
+
+
+def is_parquet(file: TextFile) -> bool:
+    return _SUFFIXES.get(file.suffix) == "parquet" or file.start(5) == _BANNERS["parquet"]
+
+
+def check_is_text(file: TextFile) -> None:
+    """For a list of nodes, which would otherwise be refused for its encoding."""
+    is_workbook = file.suffix in (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+    if is_workbook or is_parquet(file):
+        kind = "a workbook" if is_workbook else "a Parquet table"
+        raise InputError(f"{file.name}: this list cannot be read from {kind}; save it as text")
 
 
 def _main_file(path: Path) -> Path:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from spectra.errors import InputError
+from spectra.formats.detection import check_is_text
 from spectra.formats.inputs import describe, expand_inputs
 from spectra.formats.tabular.batches import Batch, Fault, Ledger, cell, shown
 from spectra.formats.tabular.cells import blank, is_number, named
@@ -81,6 +82,7 @@ def _checked_labels(comm: Comm, name: str, labels: Text) -> Column:
 def read_labels(comm: Comm, path: Path, encoding: str | None) -> NodeList:
     """Collective. Each line is a name as it stands, so there are no quotes and no comments."""
     file = TextFile(path, encoding)
+    on_root(comm, lambda: check_is_text(file))
 
     def collect(batches: Iterator[Batch], ledger: Ledger) -> Text:
         names = []
@@ -134,7 +136,15 @@ def _heading(sample: Sample) -> Heading:
         and (usual or table.has_text_above_numbers())
     ):
         return Heading(first, titles + 1)
-    return Heading()
+    return Heading(shows_header=_shows_header)
+
+
+def _shows_header(sample: Sample) -> bool:
+    return _heading(sample).header is not None
+
+
+def _words_show_header(lines: Sample) -> bool:
+    return _shows_header(replace(lines, rows=[row[0].split() or row for row in lines.rows]))
 
 
 def _shape(body: Sample, header: Row | None) -> Shape:
@@ -153,6 +163,7 @@ def _shape(body: Sample, header: Row | None) -> Shape:
 
 def _node_table(files: Sequence[TextFile]) -> tuple[Table, bool]:
     """How to read the files, and whether the first space of a line ends its id."""
+    check_is_text(files[0])
     if (first := first_with_rows(files)) is None:
         raise InputError(f"{files[0].name} lists no nodes; check the file given to --nodes")
     dialect = Dialect(_delimiter(files[first]))
@@ -163,6 +174,8 @@ def _node_table(files: Sequence[TextFile]) -> tuple[Table, bool]:
     if heading.rows:
         lines = take_sample(files[first], Dialect(WHOLE_LINES), heading.rows).rows
         heading = Heading(lines[-1], heading.rows)
+    else:
+        heading = Heading(shows_header=_words_show_header)
     return Table(Dialect(WHOLE_LINES), Shape([0], 1), heading), True
 
 

@@ -1,5 +1,6 @@
 """A number for each of some nodes: teleport weights, or the scores of an earlier run."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from spectra.compiled import Doubles, Longs
 from spectra.errors import InputError
 from spectra.formats.delimited import unescape_formulas
+from spectra.formats.detection import check_is_text, is_parquet
 from spectra.formats.hdf5 import is_hdf5
 from spectra.formats.node_lists import joined_text
 from spectra.formats.tables import read_stored_table
@@ -25,7 +27,7 @@ from spectra.formats.tabular.cells import (
     weighed,
 )
 from spectra.formats.tabular.column_words import NODES, WEIGHTS, is_one_of
-from spectra.formats.tabular.layout import Sample, filled, is_float
+from spectra.formats.tabular.layout import TITLE_ROWS, Sample, filled, is_float
 from spectra.formats.text.files import TextFile
 from spectra.formats.text.parts import Heading
 from spectra.formats.text.sample import find_delimiter, take_sample
@@ -59,11 +61,24 @@ def _plan(file: TextFile) -> tuple[Dialect, Sample]:
     return Dialect(WHOLE_LINES), take_sample(file, Dialect(WHOLE_LINES))
 
 
+def _title_rows(nodes: Nodes, sample: Sample) -> int:
+    """Collective. Above one column, a title and the header are lines that name no node."""
+    lines = [row[0] for row in sample.rows[:TITLE_ROWS]]
+    names = [re.sub(_NAME_AND_WEIGHT, r"\g<name>", line).strip('"') for line in lines]
+    known = (look_up(nodes, as_text(lines + names)) != UNKNOWN).reshape(2, -1).any(axis=0)
+    for k, line in enumerate(lines):
+        if known[k] or len(filled(sample.rows[k])) > 1:
+            break
+        if k and len(line) > 1 and all(is_one_of(word, NODES + WEIGHTS) for word in line.split()):
+            return k
+    return 0
+
+
 def _heading(nodes: Nodes, sample: Sample) -> Heading:
     """Collective. A row that could be a header is none if it names a node."""
     if not sample.rows:
         return Heading()
-    first = filled(sample.rows[titles := sample.title_rows()])
+    first = filled(sample.rows[titles := sample.title_rows() or _title_rows(nodes, sample)])
     words = first if len(first) > 1 else first[0].split()
     usual = [is_one_of(word, NODES + WEIGHTS) for word in words]
     if any(map(is_float, words)) or not (len(first) > 1 or all(usual)):
@@ -88,16 +103,17 @@ def _shape(sample: Sample, heading: Heading, delimiter: str) -> Shape:
     return Shape(names + weights, len(header), len(header))
 
 
-def _read_text(
-    nodes: Nodes, path: Path, encoding: str | None
-) -> tuple[Ledger, Text, Doubles | None]:
+def _read_text(nodes: Nodes, file: TextFile) -> tuple[Ledger, Text, Doubles | None]:
     """Collective. The values are None if lines were kept whole."""
-    comm, file = nodes.owners.comm, TextFile(path, encoding)
+    comm = nodes.owners.comm
+    on_root(comm, lambda: check_is_text(file))
     is_result = on_root(comm, lambda: file.start(11).rstrip() in _RESULT_HEADERS)
     if is_result and file.suffix in (".tsv", ".csv") and not file.is_pipe:
-        file = TextFile(path)  # --encoding speaks of the user's own files
+        file = TextFile(file.path)  # --encoding speaks of the user's own files
     dialect, sample = on_root(comm, lambda: _plan(file))
     heading = _heading(nodes, sample)
+    if heading.rows > 1:
+        note(f"{file.name}: took {counted(heading.rows, 'row')} for a title and a header")
     shape, body = _shape(sample, heading, dialect.delimiter), sample.below(heading.rows)
     weights = body.column(shape.wanted[-1])
     decimal_commas = uses_decimal_commas(weights, dialect.delimiter == ";")
@@ -210,10 +226,11 @@ def read_node_values(
     """Collective. A value for each of this rank's nodes: 0 if not listed, summed if repeated."""
     owners, comm = nodes.owners, nodes.owners.comm
     values: Doubles | None
-    if (stored := on_root(comm, lambda: is_hdf5(path))) or path.suffix.lower() == ".parquet":
+    file, stored = TextFile(path, reading.encoding), on_root(comm, lambda: is_hdf5(path))
+    if stored or on_root(comm, lambda: is_parquet(file)):
         ledger, names, values = _read_result(comm, path, stored)
     else:
-        ledger, names, values = _read_text(nodes, path, reading.encoding)
+        ledger, names, values = _read_text(nodes, file)
     if values is None:
         names, ids, values = _split_lines(nodes, ledger, names)
     else:

@@ -91,6 +91,14 @@ def test_a_column_may_turn_to_text_late(comm, write):
     ("text", "options", "links"),
     [
         ("p,q\n1,2\n", {}, [("1", "2")]),
+        ("Report, March\nfrom,to\na,b\n", {}, [("a", "b")]),
+        ("Report, 2024\nfrom,to\n1,2\n", {}, [("1", "2")]),
+        ("Report,March\nfrom,to\na,b\n", {"header": True}, [("a", "b")]),
+        (
+            '1,2\n\ufeff2,1\n\ufeff\ufeff# c\n\ufeff"1",3\n',
+            {},
+            [("1", "2"), ("2", "1"), ("1", "3")],
+        ),
         ("p,q\n", {}, [("p", "q")]),
         ("p,q\nr,s\n", {"header": True}, [("r", "s")]),
         ("from,to\nr,s\n", {"header": False}, [("from", "to"), ("r", "s")]),
@@ -118,6 +126,7 @@ def test_layouts(comm, write, text, options, links):
     ("text", "expected"),
     [
         ("p,q\nr,s\n", "line 1: cannot tell if this is a header; pass --header or --no-header"),
+        ("p,q\nfrom,to\nr,s\n", "cannot tell if this is a header"),
         ("a,b,x\nb,a,1\n", "--no-header"),
         ("1 2 1700000000\n2 1 1700000001\n", "looks like times, not weights; pass --unweighted"),
         ("source,weight\na,1\n", "cannot tell which columns are the ends"),

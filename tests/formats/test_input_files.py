@@ -75,6 +75,13 @@ def test_parts_are_one_table_in_natural_order(comm, write, folder):
     assert "part-3.csv, line 1: this header differs" in refusal(comm, folder / "parts")
 
 
+@pytest.mark.parametrize("header", ["from,to", "p,q", "Links\nfrom,to"])
+def test_a_header_in_a_later_part_only_is_refused(comm, write, header):
+    parts = write("a.csv", "1,2\n"), write("b.csv", f"{header}\n2,3\n")
+    assert "b.csv, line 1: this part seems to have a header" in refusal(comm, *parts)
+    assert len(read(comm, *parts, header=False, skip_bad_rows=True)[1]) == 3
+
+
 def test_inputs_that_are_not_there_are_refused(comm, write, folder):
     assert "no files in it" in refusal(comm, folder)
     assert "no such file" in refusal(comm, folder / "a.tsv")

@@ -47,10 +47,29 @@ def test_nodes_are_declared_and_named(comm, write, listed, names):
         (",\n", "lists no nodes"),
         ("1\ta\n2", "line 2: split at tabs, the row has 1 field"),
         ("id,name\n1,a\n2,Lee, Bob\n", "line 3: split at commas, the row has 3 fields"),
+        ("1,a;b\n2,c;d\n", "put tabs between the columns"),
     ],
 )
 def test_bad_lists_of_nodes(comm, write, listed, expected):
-    assert expected in refusal(comm, write("e", "1 2\n"), nodes=write("v", listed))
+    message = refusal(comm, write("e", "1 2\n"), nodes=write("v", listed))
+    assert expected in message
+    assert "--delimiter" not in message
+
+
+@pytest.mark.parametrize("gap", ["\t", " "])
+def test_a_header_in_a_later_part_of_the_nodes_is_refused(comm, write, folder, gap):
+    write("v/1", f"1{gap}a\n")
+    write("v/2", f"node{gap}label\n2{gap}b\n")
+    assert "seems to have a header" in refusal(comm, write("e", "1 2\n"), nodes=folder / "v")
+
+
+def test_lists_that_are_not_text_are_refused_as_such(comm, write):
+    links, table, book = write("e", "1 2\n"), write("v", b"PAR1\x15\0"), write("v.xlsx", b"PK\3\4")
+    for flag in ("nodes", "labels"):
+        assert "from a Parquet table" in refusal(comm, links, **{flag: table})
+        assert "from a workbook" in refusal(comm, links, **{flag: book})
+    with pytest.raises(InputError, match="from a workbook"):
+        values(comm, book)
 
 
 def test_a_crawl_in_folders_of_parts(comm, write, folder, caplog):
@@ -112,6 +131,9 @@ def values(comm, path, names=NAMES, unknown="refuse"):
         ("page,weight\npage,2\n", {"page": 2}),
         ("weight,node\n2,a\n", {"a": 2}),
         ("url\na\n", {"a": 1}),
+        ("Seeds\nnode\na\n", {"a": 1}),
+        ("Seeds, March\nby me\n\nURL\na\n", {"a": 1}),
+        ("route 66\npage\n", {"route 66": 1, "page": 1}),
         ("node weight\na 2\n", {"a": 2}),
         ("page\na\n", {"page": 1, "a": 1}),
     ],
@@ -125,6 +147,7 @@ def test_seed_files(comm, write, text, expected):
     [
         ("a\n\nzz\n", "line 3: 'zz' is not a node"),
         ("a 1\nzz 2\n", "line 2: 'zz' is not a node"),
+        ("a 2\nurl\nb\n", "line 2: 'url' is not a node"),
         ("07\n", "line 1: '07' is not a node"),
         ("a\ntwin\n", "line 2: 'twin' is the name of several nodes"),
         ("b 2\n", "put a tab"),

@@ -29,10 +29,10 @@ def write_labels(nodes: Nodes, path: Path) -> None:
     if not anywhere(comm, is_text(names) or (names != numbers).any()):
         return
     names = as_text(names)
-    if anywhere(comm, pc.match_substring_regex(names, r"[\r\n]|^\s|\s$").true_count > 0):
+    if anywhere(comm, pc.match_substring_regex(names, r"[\r\n]|^[\s\x{FEFF}]|\s$").true_count > 0):
         raise InputError(
             f"{path} keeps names in a label file, one a line, but some have a line break or a "
-            "space at one end; export to .tsv, .parquet or .h5"
+            "space or byte-order mark at one end; export to .tsv, .parquet or .h5"
         )
     rows = int(np.sum(~nodes.is_column()))
     sides = {"row-labels": names[:rows], "column-labels": names[rows:]}

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from spectra.formats.inputs import describe
 from spectra.formats.links import Links
 from spectra.formats.tabular.batches import Batch, Ledger
 from spectra.formats.tabular.cells import uses_decimal_commas
-from spectra.formats.tabular.layout import Layout, Sample, find_layout
+from spectra.formats.tabular.layout import Layout, Sample, find_layout, shows_header
 from spectra.formats.tabular.link_rows import LinkRows
 from spectra.formats.text.files import TextFile
 from spectra.formats.text.parts import Heading, first_with_rows
 from spectra.formats.text.sample import delimiter_name, link_delimiter, take_sample
-from spectra.formats.text.scanner import Dialect, Shape
+from spectra.formats.text.scanner import WHOLE_LINES, Dialect, Shape
 from spectra.formats.text.sharing import Table, read_rows
 from spectra.options import Reading
 from spectra.parallel.agree import Comm, on_root, total
@@ -38,7 +39,9 @@ def _plan(files: Sequence[TextFile], reading: Reading) -> _Plan | None:
         return None
     file = files[first]
     dialect = Dialect(reading.separator or link_delimiter(file))
-    sample = replace(take_sample(file, dialect), is_whole=first == len(files) - 1)
+    typed = take_sample(file, Dialect(WHOLE_LINES, quotes=False))
+    prose = [line for line, row in zip(typed.lines, typed.rows, strict=True) if ", " in row[0]]
+    sample = replace(take_sample(file, dialect), is_whole=first == len(files) - 1, prose=prose)
     sample = sample.below(remarks := sample.remarks())
     layout = find_layout(sample, reading)
     body = sample.below(layout.heading_rows)
@@ -79,7 +82,9 @@ def read_counting_rows(
 
     shape = Shape(layout.wanted(), layout.width, layout.width)
     heading = Heading(layout.header, plan.remarks + layout.heading_rows, plan.remarks > 0)
-    table = Table(plan.dialect, shape, heading)
+    if len(files) > 1:
+        heading = replace(heading, shows_header=partial(shows_header, reading))
+    table = Table(plan.dialect, shape, heading, " or check --delimiter")
     (rows, count), _ = read_rows(comm, files, table, collect, reading.skip_bad_rows)
     return rows.finish(comm, plan.first_rows), total(comm, count)
 

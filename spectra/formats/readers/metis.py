@@ -33,6 +33,7 @@ from spectra.graph.build import drain
 from spectra.options import Reading
 from spectra.parallel.agree import Comm, on_root, total
 from spectra.parallel.columns import as_text, offsets_of, take
+from spectra.parallel.exchange import Route
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import counted, note
 
@@ -110,22 +111,40 @@ def _stirred(words: Longs) -> Longs:
     return (words ^ words >> 29) * 0x2545F4914F6CDD1D
 
 
-def _imbalance(sources: Longs, targets: Longs, *weights: Array) -> int:
-    """A sum of hashes that is 0 over any links that come with their reverses."""
+def _hashes(sources: Longs, targets: Longs, *weights: Array) -> Longs:
+    """The same for a link and its reverse."""
     mixed = np.minimum(sources, targets) << 32 | np.maximum(sources, targets)
     for each in weights:
         mixed = _stirred(mixed) ^ each.view(np.int64)
-    return int((_stirred(_stirred(mixed)) >> 40) @ np.sign(targets - sources))
+    return _stirred(_stirred(mixed))
 
 
-def _links(comm: Comm, file: TextFile, lists: _Lists, reading: Reading) -> Links:
-    """Collective. Each edge is listed at both its ends, and is kept from the lower one."""
-    heading, ledger = lists.heading, lists.ledger
-    shift = ledger.lines_before[0] - Ownership.of_counts(comm, lists.comments).start
-    shift -= heading.line
-    links = Links(ledger, reading.two_sided, lists.weighted, symmetric=not reading.two_sided)
-    links.spans, count, loops, imbalance = heading.spans, 0, 0, 0
+def _refuse_unmatched(comm: Comm, lists: _Lists, shift: int) -> None:
+    """Collective. The two listings of an edge meet on one rank, to show which has no partner."""
+    parts = [np.empty((4, 0), np.int64)]
     for lines, places, lengths, (targets, *weights) in drain(lists.parts):
+        ends = np.repeat(places + shift, lengths), targets.astype(np.int64)
+        parts.append(np.stack([np.repeat(lines, lengths), *ends, _hashes(*ends, *weights)]))
+    lines, sources, targets, hashes = np.hstack(parts)
+    route, signs = Route(comm, (hashes >> 32) % comm.size), np.sign(targets - sources)
+    edges = np.unique(route.send(hashes), return_inverse=True)[1]
+    surplus = route.reply(np.bincount(edges, route.send(signs)).astype(np.int64)[edges])
+    lists.ledger.reject(
+        Batch(0, lines, []),
+        surplus * signs > 0,
+        lambda row: (
+            f"the edge from {sources[row]} to {targets[row]} is not listed alike at its other "
+            "end; correct it, or check for a missing or extra blank line"
+        ),
+    )
+    lists.ledger.settle(comm)
+
+
+def _check(comm: Comm, file: TextFile, lists: _Lists, shift: int) -> None:
+    """Collective. Signed hashes add up to 0 over any links that come with their reverses."""
+    heading, ledger = lists.heading, lists.ledger
+    count = loops = imbalance = 0
+    for lines, places, lengths, (targets, *weights) in lists.parts:
         ledger.reject(
             Batch(0, lines, []),
             places + shift > len(heading.spans[0]),
@@ -136,19 +155,29 @@ def _links(comm: Comm, file: TextFile, lists: _Lists, reading: Reading) -> Links
         )
         sources, targets = np.repeat(places + shift, lengths), targets.astype(np.int64)
         count, loops = count + len(targets), loops + int(np.sum(sources == targets))
-        imbalance += _imbalance(sources, targets, *weights)
-        kept = slice(None) if reading.two_sided else sources <= targets
-        links.extend(*(column[kept] for column in (sources, targets, *weights)))
+        imbalance += int((_hashes(sources, targets, *weights) >> 40) @ np.sign(targets - sources))
     ledger.settle(comm)
     count, loops = total(comm, count), total(comm, loops)
+    # One listing too few or too many is a slip on some line; more may be a file cut short.
+    if total(comm, imbalance) and count - 1 <= 2 * heading.edges <= count + loops + 1:
+        _refuse_unmatched(comm, lists, shift)
     if not count <= 2 * heading.edges <= count + loops:
         place = f"{file.name}, line {heading.line}"
         check_count(place, 2 * heading.edges, count, "neighbours, two for each edge")
-    if total(comm, imbalance):
-        raise InputError(
-            f"{file.name}: some edge is not listed alike at both of its ends; correct it, or "
-            "check for a missing or extra blank line"
-        )
+
+
+def _links(comm: Comm, file: TextFile, lists: _Lists, reading: Reading) -> Links:
+    """Collective. Each edge is listed at both its ends, and is kept from the lower one."""
+    heading, ledger = lists.heading, lists.ledger
+    shift = ledger.lines_before[0] - Ownership.of_counts(comm, lists.comments).start
+    shift -= heading.line
+    _check(comm, file, lists, shift)
+    links = Links(ledger, reading.two_sided, lists.weighted, symmetric=not reading.two_sided)
+    links.spans = heading.spans
+    for _, places, lengths, (targets, *weights) in drain(lists.parts):
+        sources, targets = np.repeat(places + shift, lengths), targets.astype(np.int64)
+        kept = slice(None) if reading.two_sided else sources <= targets
+        links.extend(*(column[kept] for column in (sources, targets, *weights)))
     return links
 
 

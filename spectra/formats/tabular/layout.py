@@ -38,6 +38,7 @@ class Sample:
     lines: Sequence[int]
     is_whole: bool = True  # no other part follows
     unit: str = "line"
+    prose: Sequence[int] = ()  # the lines that have a space after a comma, as a phrase does
 
     def below(self, count: int) -> "Sample":
         return replace(self, rows=self.rows[count:], lines=self.lines[count:])
@@ -131,13 +132,20 @@ def _end_flags(reading: Reading) -> list[tuple[str, str | None]]:
     ]
 
 
-def _is_title(above: Sequence[Row], table: Sequence[Row]) -> bool:
+def _is_title(sample: Sample, count: int, header_is_promised: bool) -> bool:
     """A title has fewer cells than the header, unless it is a phrase that was split by chance."""
-    wide = [row for row in above if sum(map(bool, row)) >= sum(map(bool, table[0]))]
+    table = sample.rows[count:]
+    wide = [k for k in range(count) if sum(map(bool, sample.rows[k])) >= sum(map(bool, table[0]))]
     if len(wide) != 1:
         return not wide
-    is_phrase = len(wide[0]) > len(table[0]) or any(" " in cell for cell in wide[0])
-    return is_phrase and not _recurs(wide[0], table)
+    row = sample.rows[wide[0]]
+    is_phrase = (
+        len(row) > len(table[0])
+        or any(" " in cell for cell in row)
+        or (sample.lines[wide[0]] in sample.prose and sample.lines[count] not in sample.prose)
+        or (header_is_promised and not _recurs(table[0], table[1:]))
+    )
+    return is_phrase and not _recurs(row, table)
 
 
 def _recurs(row: Row, others: Sequence[Row]) -> bool:
@@ -152,7 +160,7 @@ def _heading_rows(sample: Sample, reading: Reading, asked: set[str]) -> int | No
     for k, row in enumerate(sample.rows[:TITLE_ROWS]):
         if asked and asked <= set(map(plain, row)):
             return k + 1
-        if names_both_ends(row) and _is_title(sample.rows[:k], sample.rows[k:]):
+        if names_both_ends(row) and _is_title(sample, k, bool(reading.header)):
             return k + 1
     titles = next((k for k, row in enumerate(sample.rows) if sum(map(bool, row)) > 1), 0)
     table = sample.below(titles)
@@ -166,6 +174,10 @@ def _heading_rows(sample: Sample, reading: Reading, asked: set[str]) -> int | No
     if recurs:
         raise table.unclear_header()
     return titles + 1
+
+
+def shows_header(reading: Reading, sample: Sample) -> bool:
+    return bool(_heading_rows(sample, reading, set()))
 
 
 def _width(body: Sample) -> int:

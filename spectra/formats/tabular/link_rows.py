@@ -49,16 +49,14 @@ class LinkRows:
         self.links.add(batch)
 
     def _without_headers(self, batch: Batch) -> Batch:
-        """Parts that were joined with `cat` repeat their header, and any byte-order mark."""
+        """Parts that were joined with `cat` repeat their header."""
         header, repeats = self.layout.header, np.ones(len(batch), np.bool_)
         if header is None:
             return batch
         columns = dict(zip(self.layout.wanted(), batch.columns, strict=True))
-        for k in sorted(columns, reverse=True):  # the first column's test is the slowest
-            if not is_text(cells := columns[k]):
+        for k, cells in columns.items():
+            if not is_text(cells):
                 return batch
-            if k == 0:
-                cells = pc.replace_substring_regex(cells, '^\ufeff"?(.*?)"?$', r"\1")
             if not (repeats := repeats & as_flags(pc.equal(cells, header[k]))).any():
                 return batch
         self._headers += int(repeats.sum())

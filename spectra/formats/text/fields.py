@@ -17,6 +17,7 @@ TEXT, ESCAPED, BAD_QUOTES, UNFINISHED = -1, -2, -3, -4  # a field's value, if it
 NO_QUOTES, LENIENT_QUOTES, STRICT_QUOTES = range(3)
 NO_COMMENTS, SPACED_COMMENTS, ALL_COMMENTS = range(3)
 QUOTED_BYTES = 1 << 22  # how far a closing quote is looked for
+_MARK, _MARK_MASK = np.uint64(0xBFBBEF), np.uint64(0xFFFFFF)  # UTF-8's byte-order mark in a word
 _ONES = np.uint64(0x0101010101010101)
 _POWERS = 10 ** np.arange(WORD + 1, dtype=np.uint64)
 
@@ -211,6 +212,8 @@ def split_rows(
             if position >= stop or rows == room:
                 break
         at, column, filled, breaks, broken = position, 0, 0, 0, False
+        while word_at(data, at) & _MARK_MASK == _MARK:  # on any line, since `cat` joins files
+            at += 3
         if _at(data, at) < ZERO:
             at = _past_comment(data, _past_padding(data, at, delimiter), comments)
         while True:

@@ -1,10 +1,10 @@
 """Many files as one table: the first that has rows sets the layout for all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from spectra.formats.tabular.column_words import plain
-from spectra.formats.tabular.layout import Row, filled, names_both_ends
+from spectra.formats.tabular.layout import Row, Sample, filled, names_both_ends
 from spectra.formats.text.files import TextFile
 from spectra.formats.text.sample import take_sample
 from spectra.formats.text.scanner import Dialect
@@ -29,11 +29,12 @@ class Heading:
     header: Row | None = None
     rows: int = 0
     has_remarks: bool = False  # which are among the rows, and may differ from part to part
+    shows_header: Callable[[Sample], bool] | None = None  # the test by which the first had none
 
     def rows_in(self, file: TextFile, dialect: Dialect) -> int:
         """How many rows stand above a part's data. Parts that `split` made have no header."""
         if self.header is None:
-            return take_sample(file, dialect).remarks() if self.has_remarks else self.rows
+            return self._rows_without_header(file, dialect)
         sample, header = take_sample(file, dialect, self.rows), _plain_row(self.header)
         rows = list(map(_plain_row, sample.rows))
         if header in rows:
@@ -43,3 +44,15 @@ class Heading:
                 "this header differs from the first file's", "give all parts the same columns"
             )
         return 0
+
+    def _rows_without_header(self, file: TextFile, dialect: Dialect) -> int:
+        if self.shows_header is None:
+            return self.rows
+        sample = take_sample(file, dialect)
+        table = sample.below(remarks := sample.remarks() if self.has_remarks else 0)
+        if table.rows and self.shows_header(table):
+            raise table.unclear(
+                "this part seems to have a header, and the first has none",
+                "give the first part the header too, or remove it here",
+            )
+        return remarks

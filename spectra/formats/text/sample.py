@@ -81,7 +81,7 @@ def _splits_a_header(file: TextFile, delimiter: str) -> bool:
     return sum(len(cell) > 1 and is_one_of(cell, NODES + WEIGHTS) for cell in cells) > 1
 
 
-def find_delimiter(file: TextFile) -> str | None:
+def find_delimiter(file: TextFile, has_flag: bool = False) -> str | None:
     """The tab, comma, semicolon or bar that splits the first rows, if one does."""
     for each in "\t,;|":
         if _splits_a_header(file, each):
@@ -95,14 +95,16 @@ def find_delimiter(file: TextFile) -> str | None:
     if len(best) > 1:
         raise take_sample(file, Dialect("\n", quotes=False)).unclear(
             f"both {' and '.join(map(delimiter_name, best[:2]))} split the rows",
-            f"pass --delimiter '{best[0]}' or --delimiter '{best[1]}'",
+            f"pass --delimiter '{best[0]}' or --delimiter '{best[1]}'"
+            if has_flag
+            else "put tabs between the columns, or quotes round the names",
         )
     return best[0] if best else None
 
 
 def link_delimiter(file: TextFile) -> str:
     """The delimiter of a table that has at least two columns."""
-    delimiter = find_delimiter(file) or SPACES
+    delimiter = find_delimiter(file, has_flag=True) or SPACES
     if delimiter == "\t":  # lists of numbers often mix tabs and spaces
         rows = take_sample(file, Dialect("\t")).rows
         cells = [cell for row in rows for cell in row]

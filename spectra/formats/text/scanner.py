@@ -1,6 +1,5 @@
 """From a stream of chunks to batches of rows, counting bytes and lines."""
 
-import codecs
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -91,8 +90,6 @@ class Scanner:
         with memoryview(self._text) as text:
             text[: len(rest)], text[len(rest) : size] = rest, chunk
         self._offset, self._at = self.position, 0
-        if self._offset == 0 and self._text.startswith(codecs.BOM_UTF8, 0, size):
-            self._at = len(codecs.BOM_UTF8)
         # A CR at the very end may be half of a CRLF.
         self._end = self._line_start(size - self._text.endswith(b"\r", 0, size))
         return True

@@ -33,6 +33,7 @@ class Table:
     dialect: Dialect
     shape: Shape
     heading: Heading = field(default_factory=Heading)
+    advice: str = ""  # another mend for a row of the wrong width
 
 
 class _Report(NamedTuple):
@@ -100,8 +101,8 @@ class _Share:
         shape, delimiter = self.table.shape, delimiter_name(self.table.dialect.delimiter)
         found = f"split at {delimiter}, the row has {counted(width, 'field')}"
         if width < shape.fewest:
-            return f"{found}, not {shape.fewest}; complete it or check --delimiter"
-        return f"{found}, not {shape.most}; quote names that hold {delimiter} or check --delimiter"
+            return f"{found}, not {shape.fewest}; complete it{self.table.advice}"
+        return f"{found}, not {shape.most}; quote names that hold {delimiter}{self.table.advice}"
 
 
 def _shares(files: Sequence[TextFile], rank_count: int) -> list[list[Piece]]:
