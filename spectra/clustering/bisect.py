@@ -18,6 +18,7 @@ from spectra.parallel.agree import anywhere, largest, totals
 
 # By the number of sides. A sweep needs only a rough vector, least so on meshes, which have one.
 _TOLERANCES = {1: 0.05, 2: 0.25}
+_LEAST_GAIN = 5e-4  # in modularity; any two stranded crumbs gain a little by parting
 _TIGHT_CUT = 0.4  # a normalized cut that is worth making even where modularity cannot see it
 
 
@@ -65,9 +66,8 @@ def _background(graph: Adjacency, rules: Rules) -> Doubles | None:
     if added := rules.method.regularize / rules.unit:
         nodes, (rows,) = graph.owners.total, totals(graph.comm, graph.sides[0].stop)
         pairs = nodes**2 if graph.row_count is None else 2 * rows * (nodes - rows)
-        return np.full(graph.count, added * nodes / pairs / 2) + (
-            0 if background is None else background
-        )
+        even = np.full(graph.count, added * nodes / pairs / 2)
+        return even if background is None else even + background
     return background
 
 
@@ -135,7 +135,8 @@ def _is_wanted(found: Bisection, rules: Rules) -> bool:
         return stopping.max_cut is None or split.objective <= stopping.max_cut
     degrees = found.graph.tags["degree"]
     left, right = totals(found.graph.comm, degrees @ found.left, degrees @ found.right)
-    if split.cut / rules.unit < (1 - 1e-9) * left * right / rules.volume:
+    gain = 2 * (left * right / rules.volume - split.cut / rules.unit) / rules.volume
+    if split.is_free or gain > _LEAST_GAIN:
         return True
     is_large = min(left, right) >= rules.volume / math.sqrt(rules.nodes)
     return is_large and split.normalized_cut < _TIGHT_CUT

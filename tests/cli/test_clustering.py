@@ -262,3 +262,8 @@ def test_quality_on_real_data(spectra, folder, data, name, k, conductance, nmi, 
     if cut_polished:
         record = spectra("cocluster", path, "--clusters", k, "--polish", "cut", "-o", out)
         assert record["mean_conductance"] <= cut_polished
+
+
+def test_the_default_makes_no_leaf_of_every_pair(cocluster):
+    legs = [line for k in range(300) for line in (f"hub,c{k}", f"r{k},c{k}")]
+    assert 1 < len(groups(cocluster(legs))) < 60
