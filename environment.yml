@@ -17,7 +17,8 @@ dependencies:
   - libarrow-compute
   - libparquet
   - python-isal >=1.7
-  - typer >=0.20
+  - python-calamine >=0.6
+  - typer >=0.27
   - rich >=14
   # checks
   - ruff
@@ -26,6 +27,7 @@ dependencies:
   - pytest-timeout
   - hypothesis
   - networkx
+  - openpyxl
   # peers in the benchmarks
   - python-igraph
   - python-graphblas
@@ -36,3 +38,4 @@ dependencies:
   - pip
   - pip:
       - import-linter >=2.3
+      - mtkahypar >=1.7; sys_platform == "linux" and platform_machine == "x86_64"

@@ -9,6 +9,7 @@ import time
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from spectra.errors import InputError, SpectraError, StoppedError
@@ -63,6 +64,14 @@ def share_cores() -> None:
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     if _from_launcher("MPI_LOCALNRANKS") > cores > 1 or os.cpu_count() == 1:
         os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")  # or waiting ranks hog the cores
+
+
+def choose_network() -> None:
+    """conda-forge's MPICH 4.3 has two network modules. With UCX, its default, PETSc's receives from
+    any source can hang between hosts. Another MPICH may lack the other module, so is left alone.
+    """
+    if any(Path(sys.prefix, "conda-meta").glob("mpich-4.3.*-h*.json")):
+        os.environ.setdefault("MPIR_CVAR_CH4_NETMOD", "ofi")
 
 
 def start_ranks(petsc_options: Sequence[str]) -> "Comm":
@@ -152,6 +161,7 @@ def finish(code: int) -> NoReturn:
     """Collective. Ends PETSc before Python's shutdown can destroy its objects out of step."""
     sys.stdout.flush()
     sys.stderr.flush()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handlers cannot run inside MPI
     if _has_mpi_started():
         if petsc := sys.modules.get("petsc4py.PETSc"):
             petsc._finalize()  # this prints -log_view

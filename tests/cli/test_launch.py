@@ -184,3 +184,9 @@ def test_the_set_up_says_what_to_install(tmp_path):
     run = subprocess.run([ROOT / "scripts/run", "true"], env=env, capture_output=True, text=True)
     assert (run.returncode, run.stdout) == (1, "")
     assert "micromamba" in run.stderr
+
+
+def test_ranks_that_talk_over_the_network_do_not_hang(crawl):
+    flags = ["--solver", "gmres", "--preconditioner", "asm", "--top", 1]
+    run = launch("spectra", "pagerank", crawl, *flags, ranks=3, env={"MPIR_CVAR_NOLOCAL": "1"})
+    assert run.returncode == 0, run.stderr
