@@ -18,7 +18,7 @@ from spectra.parallel.agree import anywhere, largest, totals
 
 # By the number of sides. A sweep needs only a rough vector, least so on meshes, which have one.
 _TOLERANCES = {1: 0.05, 2: 0.25}
-_LEAST_GAIN = 5e-4  # in modularity; any two stranded crumbs gain a little by parting
+_LEAST_GAIN = 5e-4  # in modularity, from parting stranded pieces: any two gain a little
 _TIGHT_CUT = 0.4  # a normalized cut that is worth making even where modularity cannot see it
 
 
@@ -135,8 +135,9 @@ def _is_wanted(found: Bisection, rules: Rules) -> bool:
         return stopping.max_cut is None or split.objective <= stopping.max_cut
     degrees = found.graph.tags["degree"]
     left, right = totals(found.graph.comm, degrees @ found.left, degrees @ found.right)
-    gain = 2 * (left * right / rules.volume - split.cut / rules.unit) / rules.volume
-    if split.is_free or gain > _LEAST_GAIN:
+    by_chance = (1 - 1e-9) * left * right / rules.volume  # the cut that modularity expects
+    is_idle = split.cut == 0 and not split.is_free and 2 * by_chance < _LEAST_GAIN * rules.volume
+    if split.cut / rules.unit < by_chance and not is_idle:
         return True
     is_large = min(left, right) >= rules.volume / math.sqrt(rules.nodes)
     return is_large and split.normalized_cut < _TIGHT_CUT

@@ -160,15 +160,12 @@ class _Whole:
         if self.laplacian.background is None:
             roots = self._everywhere(self.root_mass)
             matrix = self._dense_adjacent() / -roots / roots[:, None]
-            normalized = self.laplacian.normalized
-            matrix.ravel()[:: size + 1] += (
-                1 if normalized else self._everywhere(self.laplacian.degrees)
-            )
+            diagonal = 1 if self.laplacian.normalized else self._everywhere(self.laplacian.degrees)
+            matrix.ravel()[:: size + 1] += diagonal
             return matrix
-        rows = np.empty((size, self.owners.count))
-        for unit, row in zip(
-            np.eye(size)[:, self.owners.start : self.owners.stop], rows, strict=True
-        ):
+        units = np.eye(size)[:, self.owners.start : self.owners.stop]
+        rows = np.empty(units.shape)
+        for unit, row in zip(units, rows, strict=True):
             self._apply(0.0, unit, row)
         return self._everywhere(rows.T)
 
@@ -200,9 +197,9 @@ class _Whole:
         # The tolerance is relative to the eigenvalue. The shift keeps it from shrinking without end
         # where many are near 0, and any blend of their vectors cuts as well as the first.
         shift = _SHIFT * (1.0 if self.laplacian.normalized else self._low_degree())
-        start = draws(identities, 0) + (
-            0 if hint is None else self._standardized(hint()[self.nodes])
-        )
+        start = draws(identities, 0)
+        if hint:
+            start += self._standardized(hint()[self.nodes])
         start *= self.root_mass
         values, vectors, converged = eigen.lanczos(
             owners, lambda v, out: self._apply(shift, v, out), self.root_mass, start, count, tol
