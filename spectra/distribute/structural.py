@@ -18,7 +18,8 @@ from spectra.parallel.sort import Sorting
 from spectra.parallel.stages import note, progress
 
 _MOST_COMPONENTS = 64  # that get a Fiedler vector; the nodes of smaller ones keep their order
-_TOLERANCE = 1e-5
+_TOLERANCE, _LOOSE_TOLERANCE = 1e-5, 1e-2
+_LARGE = 50_000  # nodes; the lowest eigenvalues of a large crawl lie too close to tell apart
 
 
 def _largest_components(graph: Adjacency, components: Components) -> list[int]:
@@ -40,7 +41,8 @@ def _fiedler_values(graph: Adjacency, components: Components) -> Doubles:
         progress("finding a Fiedler vector")
         part = graph.induced(labels == label)
         identities = Chance(0).words("start", part.tags["node"].astype(np.int64))
-        pairs = Laplacian(part).fiedler(identities, 1, _TOLERANCE)
+        tolerance = _TOLERANCE if part.owners.total <= _LARGE else _LOOSE_TOLERANCE
+        pairs = Laplacian(part).fiedler(identities, 1, tolerance)
         if not pairs.converged:
             note("the spectral order rests on a Fiedler vector that had not fully converged")
         values[labels == label] = pairs.vectors[0]
@@ -59,5 +61,6 @@ def by_structure(graph: Graph, order: Literal["rcm", "spectral"]) -> Indices:
         else _fiedler_values(pattern, components)
     )
     places = Sorting(graph.comm, [labels, key, pattern.owners.ids()]).positions()
+    places = shift(places, pattern.owners, graph.owners)
     pattern.destroy()
-    return shift(places, pattern.owners, graph.owners)
+    return places

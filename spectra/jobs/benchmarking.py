@@ -96,7 +96,7 @@ class Bench:
         graph = load_graph(self.comm, self.paths, self.reading, self.distribution)
         self._size = summarize(graph)
         for each in self.options.solver_runs():
-            self._try(graph, each, solver=each.solver, preconditioner=each.preconditioner or "none")
+            self._try(graph, each, solver=each.solver, preconditioner=each.preconditioner or "own")
 
     def partitions(self) -> None:
         source, strategies = load_for_strategies(
