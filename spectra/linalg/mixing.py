@@ -122,7 +122,7 @@ class MixedSweeps:
         # Well-mixed graphs need few sweeps, and gain most from mixing after each. The longer a
         # solve takes, the more sweeps are worth doing between mixes.
         period = min(max(1 + self._watch.steps // 8, 1 + self._was_slow), _LONGEST_CYCLE)
-        sweeps = int(min(period, self._watch.budget - self._watch.steps))
+        sweeps = int(min(period, self._watch.steps_to_go()))
         for _ in range(sweeps):
             constant = self._constant
             if walk.fold:  # like ghosts, the other tiles' sums date from before the sweep

@@ -7,10 +7,24 @@ nothing else: its `weights` are None.
 from typing import Any
 
 import numpy as np
+from numba import uint64
+from numba.extending import intrinsic
 
 from spectra.compiled import Doubles, Indices, Out, Reals, Singles, helper, kernel
 
 SUM_BLOCK = 512  # long rows are summed in blocks, which keeps their rounding error small
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _two_ids(_: Any, ids: Any, at: Any) -> Any:
+    """ids[at] and the next, in the halves of one word. A pass is bound by its number of loads."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        word = context.get_value_type(signature.return_type).as_pointer()
+        return builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), word), align=4)
+
+    return uint64(ids, at), generate
 
 
 @helper
@@ -22,9 +36,16 @@ def _term(ids: Indices, weights: Reals | None, x: Reals, k: np.uint64, ahead: in
 
 
 @helper
+def _two_terms(ids: Indices, weights: Reals | None, x: Reals, k: np.uint64, ahead: int) -> float:
+    if weights is None:
+        both = _two_ids(ids, k + np.uint64(ahead))
+        return x[both & np.uint64(0xFFFFFFFF)] + x[both >> np.uint64(32)]
+    return _term(ids, weights, x, k, ahead) + _term(ids, weights, x, k, ahead + 1)
+
+
+@helper
 def _four_terms(ids: Indices, weights: Reals | None, x: Reals, k: np.uint64, ahead: int) -> float:
-    first = _term(ids, weights, x, k, ahead) + _term(ids, weights, x, k, ahead + 1)
-    return first + (_term(ids, weights, x, k, ahead + 2) + _term(ids, weights, x, k, ahead + 3))
+    return _two_terms(ids, weights, x, k, ahead) + _two_terms(ids, weights, x, k, ahead + 2)
 
 
 @helper
@@ -37,7 +58,7 @@ def _row_sum(ids: Indices, weights: Reals | None, x: Reals, start: int, stop: in
         total = _term(ids, weights, x, k, 0)
         k += np.uint64(1)
     if length & np.uint64(2):
-        total += _term(ids, weights, x, k, 0) + _term(ids, weights, x, k, 1)
+        total += _two_terms(ids, weights, x, k, 0)
         k += np.uint64(2)
     if length & np.uint64(4):
         total += _four_terms(ids, weights, x, k, 0)
@@ -96,7 +117,6 @@ def sweep(
     """
     for row in range(len(constant)):
         old, x[row] = x[row], 0
-        x[row] = new = constant[row] + scale[row] * _row_sum(
-            ids, weights, x, starts[row], stops[row]
-        )
+        total = _row_sum(ids, weights, x, starts[row], stops[row])
+        x[row] = new = constant[row] + scale[row] * total
         change[row] = new - old

@@ -1,5 +1,6 @@
 """When an iteration should stop."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -22,6 +23,14 @@ class Watch:
     fraction: float = 1.0
     _best: float = 1.0
     _best_at: int = 0
+
+    def steps_to_go(self) -> float:
+        """How many more steps should reach `wanted` at the pace so far, within the budget."""
+        allowed = self.budget - self.steps
+        if not 0 < self.wanted < self.fraction < 1:
+            return allowed
+        pace = math.log(self.fraction) / self.steps
+        return min(allowed, math.ceil(math.log(self.wanted / self.fraction) / pace))
 
     def proceed(self, steps: int, fraction: float) -> bool:
         """Take note of some more steps, and say whether to go on."""
