@@ -1,11 +1,12 @@
 """How much memory a job takes. It starts no MPI, so that `submit` can use it on a login node."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from spectra.formats.sizes import GraphSize
 from spectra.options import Ranking
+from spectra.options.benchmarking import Benchmarking
 from spectra.options.checkpointing import Checkpointing
 
 _MARGIN = 1.25  # on what is asked of a scheduler: for imbalance, ghosts and the allocator
@@ -57,13 +58,24 @@ class Demand:
         return _MARGIN * (RANK.usual + self.usual / ranks)
 
 
+def _method_costs(ranking: Ranking) -> list[Cost]:
+    solver = "gmres" if ranking.solver == "auto" and ranking.preconditioner else ranking.solver
+    return [_METHODS[name] for name in (solver, ranking.preconditioner) if name in _METHODS]
+
+
+def _usual(costs: Iterable[Cost], size: GraphSize) -> float:
+    return sum(cost.link.usual * size.links + cost.node.usual * size.nodes for cost in costs)
+
+
 def demand(job: str, size: GraphSize, options: Sequence[object] = ()) -> Demand:
-    """`job` is the name of a command, and `options` are its groups of options."""
+    """`job` is the name of a command, and `options` are its arguments and groups of options."""
     costs = [_JOBS.get(job, _HOLDING), *[_WEIGHTS] * size.is_weighted]
     for each in options:
         if isinstance(each, Ranking):
-            solver = "gmres" if each.solver == "auto" and each.preconditioner else each.solver
-            costs += [_METHODS[name] for name in (solver, each.preconditioner) if name in _METHODS]
+            costs += _method_costs(each)
+        elif isinstance(each, Benchmarking):
+            runs = each.solver_runs() if "solvers" in options else each.usual_runs()
+            costs += max(map(_method_costs, runs), key=lambda run: _usual(run, size))
         elif isinstance(each, Checkpointing) and each.checkpoint:
             costs.append(_CHECKPOINT)
     terms = [(_NAME_BYTE, size.name_bytes)]

@@ -10,6 +10,7 @@ from spectra.formats.sizes import GraphSize
 from spectra.jobs.memory import RANK, demand
 from spectra.jobs.room import check_room
 from spectra.options import Ranking
+from spectra.options.benchmarking import Benchmarking
 from spectra.parallel.hosts import cgroup_limits, survey_hosts
 from tests.launching import launch
 
@@ -43,6 +44,13 @@ def test_generate_and_stored_graphs_are_checked(spectra, folder, monkeypatch):
     monkeypatch.delenv("SPECTRA_HOST_GB")
     with pytest.raises(InputError, match=r"500 links.*the SLURM job allows 0\.05 GB"):
         spectra("pagerank", graph)
+
+
+def test_a_bench_is_sized_for_its_costliest_method():
+    size = GraphSize(70 * 10**6, 10**9)
+    solvers, scaling = (demand("bench", size, [k, Benchmarking()]) for k in ("solvers", "scaling"))
+    costliest = demand("pagerank", size, [Ranking(solver="gmres", preconditioner="bjacobi")])
+    assert scaling.usual < costliest.usual < solvers.usual
 
 
 def test_slurm_may_count_memory_by_the_core_or_give_all_of_it(comm, monkeypatch):
