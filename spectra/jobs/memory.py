@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from spectra.formats.sizes import GraphSize
-from spectra.options import Ranking
+from spectra.options import Distribution, Ranking
 from spectra.options.benchmarking import Benchmarking
 from spectra.options.checkpointing import Checkpointing
 
@@ -43,6 +43,7 @@ _METHODS = {
 }
 _WEIGHTS = Cost(link=Bytes(8, 13), node=Bytes(0, 0))
 _CHECKPOINT = Cost(link=Bytes(0, 0), node=Bytes(0, 45))
+_REARRANGING = Cost(link=Bytes(0, 25), node=Bytes(0, 0))  # the costliest orders and partitioners
 _NAME_BYTE = Bytes(1, 4)  # names are copied as results are sorted
 
 
@@ -63,6 +64,10 @@ def _method_costs(ranking: Ranking) -> list[Cost]:
     return [_METHODS[name] for name in (solver, ranking.preconditioner) if name in _METHODS]
 
 
+def _rearranges(asked: Distribution) -> bool:
+    return asked.order != "auto" or asked.uses_partitioner or asked.partition in ("random", "2d")
+
+
 def _usual(costs: Iterable[Cost], size: GraphSize) -> float:
     return sum(cost.link.usual * size.links + cost.node.usual * size.nodes for cost in costs)
 
@@ -76,6 +81,8 @@ def demand(job: str, size: GraphSize, options: Sequence[object] = ()) -> Demand:
         elif isinstance(each, Benchmarking):
             runs = each.solver_runs() if "solvers" in options else each.usual_runs()
             costs += max(map(_method_costs, runs), key=lambda run: _usual(run, size))
+        elif isinstance(each, Distribution) and _rearranges(each):
+            costs.append(_REARRANGING)
         elif isinstance(each, Checkpointing) and each.checkpoint:
             costs.append(_CHECKPOINT)
     terms = [(_NAME_BYTE, size.name_bytes)]

@@ -9,7 +9,7 @@ from spectra.errors import InputError
 from spectra.formats.sizes import GraphSize
 from spectra.jobs.memory import RANK, demand
 from spectra.jobs.room import check_room
-from spectra.options import Ranking
+from spectra.options import Distribution, Ranking
 from spectra.options.benchmarking import Benchmarking
 from spectra.parallel.hosts import cgroup_limits, survey_hosts
 from tests.launching import launch
@@ -51,6 +51,14 @@ def test_a_bench_is_sized_for_its_costliest_method():
     solvers, scaling = (demand("bench", size, [k, Benchmarking()]) for k in ("solvers", "scaling"))
     costliest = demand("pagerank", size, [Ranking(solver="gmres", preconditioner="bjacobi")])
     assert scaling.usual < costliest.usual < solvers.usual
+
+
+def test_a_partitioner_is_given_room_and_plain_ranges_need_none():
+    size = GraphSize(70 * 10**6, 10**9)
+    default, ranges, scotch = (
+        demand("pagerank", size, [Distribution(name)]).usual for name in (None, "nnz", "graph")
+    )
+    assert default == ranges < scotch / 2
 
 
 def test_slurm_may_count_memory_by_the_core_or_give_all_of_it(comm, monkeypatch):
