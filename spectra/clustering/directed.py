@@ -5,8 +5,6 @@ whose edge i - j weighs the mean of the flows pi_i P_ij and pi_j P_ji. What flow
 sparse. What teleports joins every two nodes, and is kept as a `Laplacian` background.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from spectra.compiled import Doubles
@@ -25,10 +23,7 @@ _WALK = Ranking(tol=1e-11)
 def flow_graph(graph: Graph) -> tuple[Graph, Doubles]:
     """Collective. Consumes the graph. Flows are scaled so that the mean link carries about 1."""
     owners, weights = graph.owners, graph.weights
-    walked = replace(
-        graph, sources=graph.sources.copy(), weights=None if weights is None else weights.copy()
-    )
-    scores, _ = solve_pagerank(walked, _WALK)
+    scores, _ = solve_pagerank(graph.duplicate(), _WALK)
     with stage(graph.comm, "setup"):
         scores *= graph.link_count()
         following = _WALK.damping * scores * (graph.out_degrees > 0)
@@ -36,7 +31,7 @@ def flow_graph(graph: Graph) -> tuple[Graph, Doubles]:
         out_weights = halo.collect(np.bincount(graph.sources, weights, halo.size).astype(float))
         flows = halo.extended(following / np.where(following, out_weights, 1))[graph.sources]
         graph.weights = flows if weights is None else flows * weights
-        translate(graph.sources, np.append(owners.ids(), halo.ghosts))
+        translate(graph.sources, halo.global_ids())
         halo.destroy()
         graph.undirected = False  # each direction has its own flow, whatever the links were
         flowing, _ = build_graph(as_edges(graph), undirected=True, duplicates="sum")

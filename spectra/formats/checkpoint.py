@@ -49,7 +49,7 @@ def _link_checksum(graph: Graph, places: Indices) -> int:
     weights = (np.empty(0) if graph.weights is None else graph.weights).view(np.uint64)
     mine = _sum_links(graph.offsets, graph.sources, weights, halo.extended(places))
     if graph.comm.size > 1:  # back in place: a copy of the links would double the memory
-        translate(graph.sources, np.append(graph.owners.ids(), halo.ghosts))
+        translate(graph.sources, halo.global_ids())
     halo.destroy()
     return int(reduced(graph.comm, np.array([mine], np.uint64))[0])
 

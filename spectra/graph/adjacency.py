@@ -104,7 +104,7 @@ class Adjacency:
 
     def global_ids(self) -> Indices:
         """`ids`, in the numbering of all ranks."""
-        return np.append(self.owners.ids(), self.halo.ghosts)[self.ids]
+        return self.halo.global_ids()[self.ids]
 
     def lengths(self) -> Indices:
         return self.offsets[1:] - self.offsets[:-1]

@@ -240,7 +240,7 @@ def _out_degrees(owners: Ownership, sources: Indices) -> Indices:
     counts = np.zeros(halo.size, np.int64)
     count_ids(sources, 0, 0, counts)
     if owners.comm.size > 1:  # there and back in place: a copy would raise the peak by a third
-        translate(sources, np.append(owners.ids(), halo.ghosts))
+        translate(sources, halo.global_ids())
     degrees = halo.collect(counts).astype(np.uint32)
     halo.destroy()
     return degrees

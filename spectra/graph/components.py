@@ -69,7 +69,7 @@ def _labels(graph: Adjacency, roots: Indices) -> Indices:
     """For each of this rank's nodes, the lowest global id in its component."""
     if graph.comm.size == 1:
         return roots
-    labels = np.append(graph.owners.ids(), graph.halo.ghosts)
+    labels = graph.halo.global_ids()
     own = labels[: graph.count]
     for step in itertools.count():
         earlier = own.copy()

@@ -5,14 +5,14 @@ import numpy as np
 from spectra.compiled import Flags, Indices, Longs, Out, kernel
 from spectra.errors import InputError
 from spectra.graph.adjacency import Adjacency
-from spectra.graph.build import build_graph, translate
+from spectra.graph.build import build_graph
 from spectra.graph.edges import EdgeBlock, Edges, Nodes
 from spectra.graph.graph import Graph
+from spectra.graph.rearrange import renumber_sources, symmetric_pattern
 from spectra.graph.spreading import adjacency_of
 from spectra.parallel.agree import anywhere, total
 from spectra.parallel.columns import take
 from spectra.parallel.exchange import place
-from spectra.parallel.halo import Halo, localize
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.sort import Sorting
 from spectra.parallel.stages import counted, note
@@ -54,9 +54,7 @@ def _subgraph(graph: Graph, kept: Flags) -> Graph:
     owners = Ownership.of_counts(comm, len(chosen))
     new_ids = np.full(len(kept), owners.total, np.uint32)
     new_ids[chosen] = owners.ids()
-    halo = Halo(graph.owners, localize(graph.owners, graph.sources))
-    translate(graph.sources, halo.extended(new_ids))
-    halo.destroy()
+    renumber_sources(graph, new_ids)
     blocks = []
     for sources, targets, weights in graph.blocks():
         block = EdgeBlock(sources, new_ids[targets - np.uint32(graph.owners.start)], weights)
@@ -76,9 +74,7 @@ def _subgraph(graph: Graph, kept: Flags) -> Graph:
 
 def core_of(graph: Graph, k: int) -> Graph:
     """Collective. Consumes the graph. For peeling, links count both ways and self-loops do not."""
-    links = Edges(graph.nodes, [EdgeBlock(*block[:2]) for block in graph.blocks()])
-    simple, _ = build_graph(links, undirected=True, drop_self_loops=True)
-    adjacency, _ = adjacency_of(simple, (1.0, 1.0))
+    adjacency, _ = adjacency_of(symmetric_pattern(graph), (1.0, 1.0))
     (kept,) = place(graph.owners, adjacency.tags["node"], nonempty_core(adjacency, k))
     adjacency.destroy()
     note(f"--core {k} peeled {counted(total(graph.comm, np.sum(~kept)), 'node')}")

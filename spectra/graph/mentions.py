@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import DTypeLike
 
-from spectra.compiled import Array, Indices, Longs, Out, kernel
+from spectra.compiled import Array, Indices, Longs
 from spectra.graph import edges
+from spectra.graph.build import translate
 from spectra.graph.name_table import NameTable, narrowed
 from spectra.parallel.columns import Column, as_text, is_text
 
@@ -40,12 +41,6 @@ class Spool:
             low, high = np.searchsorted(positions, [start, start + len(block)])
             self.extend(np.delete(block, positions[low:high] - start))
             start += len(block)
-
-
-@kernel
-def _translate(codes: Out[Indices], ids: Indices) -> None:
-    for k in range(len(codes)):
-        codes[k] = ids[codes[k]]
 
 
 class Mentions:
@@ -116,7 +111,7 @@ class Mentions:
     def translate(self, ids: Indices) -> None:
         """Replace each code c by `ids[c]`."""
         for block in self.blocks():
-            _translate(block, ids)
+            translate(block, ids)
 
     def subtract(self, base: int) -> None:
         for block in self.blocks() if base else ():

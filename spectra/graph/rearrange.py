@@ -14,6 +14,13 @@ from spectra.parallel.halo import Halo, localize
 from spectra.parallel.ownership import Ownership
 
 
+def renumber_sources(graph: Graph, new_ids: Indices) -> None:
+    """In place, where `new_ids` are those of this rank's nodes. The targets stay as they are."""
+    halo = Halo(graph.owners, localize(graph.owners, graph.sources))
+    translate(graph.sources, halo.extended(new_ids))
+    halo.destroy()
+
+
 def as_edges(graph: Graph, new_ids: Indices | None = None) -> Edges:
     """The links as input for the builder, each node renumbered if `new_ids` is given.
 
@@ -21,9 +28,7 @@ def as_edges(graph: Graph, new_ids: Indices | None = None) -> Edges:
     """
     nodes, weighted = graph.nodes, graph.weights is not None
     if new_ids is not None:
-        halo = Halo(graph.owners, localize(graph.owners, graph.sources))
-        translate(graph.sources, halo.extended(new_ids))
-        halo.destroy()
+        renumber_sources(graph, new_ids)
         stood = graph.owners.ids() if nodes.file_positions is None else nodes.file_positions
         names, stood = place(graph.owners, new_ids, nodes.names, stood)
         nodes = replace(nodes, names=names, file_positions=stood)

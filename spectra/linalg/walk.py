@@ -166,7 +166,7 @@ class Walk:
         values = self.halo.extended(1 / self.divisors)[ids[links]]
         if self.weights is not None:
             values *= self.weights[links]
-        columns = np.append(self.owners.ids(), self.halo.ghosts)[ids[links]]
+        columns = self.halo.global_ids()[ids[links]]
         shape = self.count, self.owners.total
         walk = sparse.csr_array((values, columns, offsets), shape)
         ones = np.ones(self.count), self.owners.ids(), np.arange(self.count + 1)

@@ -119,6 +119,10 @@ class Halo:
             self._forest.setGraph(self.owned, None, remote)
             self._forest.setUp()
 
+    def global_ids(self) -> Indices:
+        """What each local index stands for: the table that undoes `localize`."""
+        return np.append(self.owners.ids(), self.ghosts)
+
     def _parts(self, values: Array) -> tuple[MPI.Datatype, Array, Array]:
         # PetscSF takes bare pointers and checks nothing.
         if len(values) != self.size or not values.flags.c_contiguous:
