@@ -20,11 +20,14 @@ dependencies:
   - python-calamine >=0.6
   - typer >=0.27
   - rich >=14
+  - matplotlib-base >=3.9
   # checks
   - ruff
   - mypy
   - pytest
   - pytest-timeout
+  - pytest-xdist
+  - selenium
   - hypothesis
   - networkx
   - openpyxl
@@ -33,6 +36,7 @@ dependencies:
   - python-graphblas
   - networkit
   - scikit-learn
+  - scikit-network
   - pandas
   - setuptools >=77
   - pip

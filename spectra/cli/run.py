@@ -28,7 +28,9 @@ from spectra.formats.output import (
 )
 from spectra.formats.sizes import stored_size
 from spectra.formats.tables import Table, check_table_name, write_table
+from spectra.jobs.results import NodeResult, Result
 from spectra.jobs.room import check_room
+from spectra.jobs.task import Task
 from spectra.options import Common, Options
 from spectra.options.checkpointing import Checkpointing
 from spectra.parallel.agree import Comm, on_root, total
@@ -94,6 +96,17 @@ class Run:
             # Anything but a checkpoint is refused: this file is replaced, and removed at the end.
             StoredColumns(self.comm, self._checkpoint, "checkpoint").close()
         return paths
+
+    def task(self, inputs: Sequence[str]) -> Task:
+        """Begin a job whose result is a table."""
+        self.check_table_names()
+        return Task(self.comm, self.begin(inputs), self.figures, self.expect_rows)
+
+    def deliver(self, result: Result | NodeResult) -> None:
+        self.figures |= result.figures
+        with stage(self.comm, "write"):
+            table = result.table
+        self.write(table, annex=result.annex)
 
     def require_output(self, example: str) -> None:
         if not self.outputs:

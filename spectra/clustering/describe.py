@@ -31,7 +31,7 @@ def _telling_names(tree: ClusterTree, chosen: Flags, top: int) -> Text:
     return as_text(["; ".join(by_cluster[cluster][:top]) for cluster in range(tree.count)])
 
 
-def describe(tree: ClusterTree, top: int) -> Table:
+def description_of(tree: ClusterTree, top: int) -> Table:
     """Collective. Rank 0 gets all the rows."""
     sides = {"nodes": np.ones(len(tree.clusters), bool)}
     if "side" in tree.names:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
@@ -18,6 +18,13 @@ from spectra.parallel.exchange import stream_to_root
 Table: TypeAlias = dict[str, Column]
 BATCH_ROWS = 1 << 18
 _ENDINGS = (".tsv", ".csv", ".tsv.gz", ".csv.gz", ".parquet", ".h5")
+
+
+class HeldTable(NamedTuple):
+    """This rank's rows of a table that a Python caller gives in place of a file."""
+
+    name: str  # for messages
+    columns: Table
 
 
 def check_table_name(path: Path) -> None:

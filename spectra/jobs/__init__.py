@@ -1,1 +1,1 @@
-"""Whole jobs, from the user's files to a result: what the commands call."""
+"""Whole jobs, from the user's files to a result: what commands and Python functions call."""

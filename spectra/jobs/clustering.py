@@ -1,6 +1,6 @@
 """The job behind `cocluster` and `cluster`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,11 @@ from spectra.graph.edges import Nodes
 from spectra.graph.graph import Graph
 from spectra.graph.identities import identities_of
 from spectra.graph.spreading import Costs, adjacency_of
+from spectra.jobs.loading import load
 from spectra.jobs.results import Result, name_columns
+from spectra.jobs.task import Task
 from spectra.jobs.trees import result_of
-from spectra.options import Clustering, Stopping
+from spectra.options import Clustering, Distribution, Reading, Stopping, require
 from spectra.options.checkpointing import Checkpointing
 from spectra.parallel.agree import reduced
 from spectra.parallel.columns import as_text, take
@@ -113,3 +115,51 @@ def cluster_graph(
     result = result_of(tree)
     result.figures |= _note_mishaps(nodes, found)
     return result
+
+
+def _tree_of(
+    task: Task,
+    stopping: Stopping,
+    method: Clustering,
+    reading: Reading,
+    distribution: Distribution,
+    checkpointing: Checkpointing,
+) -> Result:
+    require(bool(reading.core) or not method.attach, "--attach places peeled nodes; add --core K")
+    # Peeled nodes stay in the result, so the core is taken later.
+    graph = load(task, replace(reading, core=None), distribution, with_balance=False)
+    require(
+        reading.bipartite or graph.nodes.row_count is None,
+        f"{task.paths[0]} is bipartite; use `spectra cocluster`",
+    )
+    task.expect_rows(graph.owners.total)
+    return cluster_graph(graph, method, stopping, reading.core, distribution.costs(), checkpointing)
+
+
+def cocluster(
+    task: Task,
+    stopping: Stopping,
+    method: Clustering,
+    reading: Reading,
+    distribution: Distribution,
+    checkpointing: Checkpointing,
+) -> Result:
+    """Collective."""
+    require(method.laplacian != "directed", "--laplacian directed is for `spectra cluster`")
+    reading = replace(reading, bipartite=True)
+    return _tree_of(task, stopping, method, reading, distribution, checkpointing)
+
+
+def cluster(
+    task: Task,
+    stopping: Stopping,
+    method: Clustering,
+    reading: Reading,
+    distribution: Distribution,
+    checkpointing: Checkpointing,
+) -> Result:
+    """Collective."""
+    require(not reading.two_sided, "a bipartite graph is for `spectra cocluster`")
+    undirected = reading.undirected or method.laplacian != "directed"
+    reading = replace(reading, undirected=undirected, drop_self_loops=True)
+    return _tree_of(task, stopping, method, reading, distribution, checkpointing)

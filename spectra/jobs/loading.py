@@ -15,6 +15,7 @@ from spectra.graph.build import build_graph
 from spectra.graph.edges import Edges
 from spectra.graph.graph import Graph
 from spectra.graph.rearrange import as_edges, reversed_links
+from spectra.jobs.task import Task
 from spectra.options import Distribution, Reading
 from spectra.parallel.agree import Comm, on_root
 from spectra.parallel.stages import counted, note, stage
@@ -108,3 +109,17 @@ def load_graph(
         if reverse:
             graph = reversed_links(graph)
         return distributed(graph, distribution)
+
+
+def load(
+    task: Task,
+    reading: Reading,
+    distribution: Distribution,
+    *,
+    reverse: bool = False,
+    with_balance: bool = True,
+) -> Graph:
+    """Collective. The task's graph, with its size noted and recorded."""
+    graph = load_graph(task.comm, task.paths, reading, distribution, reverse=reverse)
+    task.figures |= summarize(graph, with_balance)
+    return graph

@@ -1,41 +1,31 @@
-"""The PageRank job: side files in, a sorted table out."""
+"""The PageRank job: a graph and side files in, scores out."""
 
 from dataclasses import asdict
 
 import numpy as np
 
-from spectra.compiled import Doubles
 from spectra.formats.node_values import read_node_values
-from spectra.formats.tables import Table
-from spectra.graph.edges import Nodes
-from spectra.graph.graph import Graph
-from spectra.jobs.results import Result, name_columns
-from spectra.options import Ranking, Reading
+from spectra.jobs.loading import load
+from spectra.jobs.results import NodeResult
+from spectra.jobs.task import Task
+from spectra.options import Distribution, Ranking, Reading
 from spectra.options.checkpointing import Checkpointing
-from spectra.parallel.columns import take
-from spectra.parallel.sort import Sorting
 from spectra.parallel.stages import counted, note, stage
 from spectra.ranking.pagerank import solve_pagerank
 
 _KEPT_ON_RESUMING = ("damping", "tol", "solver", "preconditioner", "iterations")
 
 
-def best_first(nodes: Nodes, scores: Doubles, top: int | None = None) -> Table:
-    """Collective. Equal scores go by name: integers by value, text by code point."""
-    table = name_columns(nodes) | {"score": scores}
-    if top is not None and top < len(scores):
-        contenders = np.flatnonzero(scores >= np.partition(scores, -top)[-top])
-        table = {name: take(column, contenders) for name, column in table.items()}
-    sides = [table["side"]] if "side" in table else []
-    sorting = Sorting(nodes.owners.comm, [-table["score"], table["node"], *sides])
-    kept = None if top is None else max(0, top - sorting.owners.start)
-    return {name: sorting.apply(column)[:kept] for name, column in table.items()}
-
-
-def rank(
-    graph: Graph, options: Ranking, reading: Reading, checkpointing: Checkpointing | None = None
-) -> Result:
-    """Collective. Consumes the graph. `reading` is for the side files."""
+def pagerank(
+    task: Task,
+    options: Ranking,
+    reading: Reading,
+    distribution: Distribution,
+    checkpointing: Checkpointing,
+) -> NodeResult:
+    """Collective."""
+    graph = load(task, reading, distribution, reverse=options.reverse)
+    task.expect_rows(min(graph.owners.total, options.top or graph.owners.total))
     nodes, teleport, dangling, start = graph.nodes, None, None, None
     with stage(graph.comm, "read"):
         if options.teleport:
@@ -47,7 +37,7 @@ def rank(
         if options.start:
             start = read_node_values(nodes, options.start, reading, unknown="skip")
     checkpoint = None
-    if checkpointing and checkpointing.checkpoint:
+    if checkpointing.checkpoint:
         from spectra.formats.checkpoint import Checkpoint  # it has a kernel to load
 
         settings = {name: getattr(options, name) for name in _KEPT_ON_RESUMING}
@@ -59,6 +49,5 @@ def rank(
         f"{report.solver}{f' ({report.method})' * bool(report.method)}: "
         f"{counted(report.iterations, 'iteration')}, 1-norm error at most {report.error_bound:.2e}"
     )
-    with stage(graph.comm, "write"):
-        table = best_first(nodes, scores, options.top)
-    return Result(table, asdict(report) | {"damping": options.damping, "tol": options.tol})
+    figures = asdict(report) | {"damping": options.damping, "tol": options.tol}
+    return NodeResult(nodes, {"score": scores}, figures, ranked_by="score", top=options.top)

@@ -8,6 +8,8 @@ import numpy as np
 from spectra.formats.tables import Table
 from spectra.graph.edges import Nodes
 from spectra.parallel.columns import as_text, take
+from spectra.parallel.exchange import place
+from spectra.parallel.sort import Sorting
 
 
 @dataclass
@@ -25,3 +27,41 @@ def name_columns(nodes: Nodes) -> Table:
         return {"node": nodes.names}
     sides = take(as_text(["row", "column"]), nodes.is_column().astype(np.int8))
     return {"side": sides, "node": nodes.names}
+
+
+def best_first(nodes: Nodes, values: Table, key: str, top: int | None = None) -> Table:
+    """Collective. Equal values of `key` go by name: integers by value, text by code point."""
+    table, scores = name_columns(nodes) | values, values[key]
+    if top is not None and top < len(scores):
+        contenders = np.flatnonzero(scores >= np.partition(scores, -top)[-top])
+        table = {name: take(column, contenders) for name, column in table.items()}
+    sides = [table["side"]] if "side" in table else []
+    sorting = Sorting(nodes.owners.comm, [-table[key], table["node"], *sides])
+    kept = None if top is None else max(0, top - sorting.owners.start)
+    return {name: sorting.apply(column)[:kept] for name, column in table.items()}
+
+
+@dataclass
+class NodeResult:
+    """Columns of `values` for this rank's `nodes`, not yet put in any order. Collective."""
+
+    nodes: Nodes
+    values: Table
+    figures: dict[str, Any] = field(default_factory=dict)
+    ranked_by: str | None = None
+    top: int | None = None
+    annex = None
+
+    def in_input_order(self) -> Table:
+        """Whatever order and partition the graph was given."""
+        table, positions = name_columns(self.nodes) | self.values, self.nodes.file_positions
+        if positions is None:
+            return table
+        return dict(zip(table, place(self.nodes.owners, positions, *table.values()), strict=True))
+
+    @property
+    def table(self) -> Table:
+        """As files hold it."""
+        if self.ranked_by is None:
+            return self.in_input_order()
+        return best_first(self.nodes, self.values, self.ranked_by, self.top)

@@ -1,19 +1,19 @@
 """Results from a cluster tree, fresh or stored."""
 
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from spectra.clustering.describe import describe
+from spectra.clustering.describe import description_of
 from spectra.clustering.result import ClusterTree
 from spectra.jobs.results import Result
+from spectra.jobs.task import Task
 from spectra.options import Stopping, require
-from spectra.parallel.agree import Comm, total
+from spectra.parallel.agree import total
 from spectra.parallel.stages import counted, note, stage
 
 
-def read_tree(comm: Comm, paths: Sequence[Path], stopping: Stopping) -> ClusterTree:
+def read_tree(task: Task, stopping: Stopping) -> ClusterTree:
     """Collective. The stored tree, cut back to where `stopping` says."""
+    comm, paths = task.comm, task.paths
     require(len(paths) == 1, f"that names {counted(len(paths), 'file')}; give one tree")
     with stage(comm, "read"):
         tree = ClusterTree.read(comm, paths[0])
@@ -38,7 +38,16 @@ def result_of(tree: ClusterTree) -> Result:
         return Result(tree.table(), _summary(tree), tree.annex())
 
 
-def description_of(tree: ClusterTree, top: int) -> Result:
+def cut(task: Task, stopping: Stopping) -> Result:
+    """Collective."""
+    result = result_of(read_tree(task, stopping))
+    task.expect_rows(result.figures["nodes"])
+    return result
+
+
+def describe(task: Task, stopping: Stopping, top: int) -> Result:
     """Collective. A row for each cluster."""
+    tree = read_tree(task, stopping)
+    task.expect_rows(tree.count)
     with stage(tree.comm, "solve"):
-        return Result(describe(tree, top), _summary(tree))
+        return Result(description_of(tree, top), _summary(tree))

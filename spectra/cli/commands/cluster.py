@@ -1,9 +1,7 @@
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from spectra.cli.commands.cocluster import run_clustering
 from spectra.cli.parsing import Inputs
-from spectra.options import Clustering, Distribution, Reading, Stopping, require
+from spectra.options import Clustering, Distribution, Reading, Stopping
 from spectra.options.checkpointing import Checkpointing
 
 if TYPE_CHECKING:
@@ -23,7 +21,6 @@ def cluster(
 
     Example: mpiexec -n 4 spectra cluster friends.txt --clusters 12 -o tree.h5 -o clusters.tsv
     """
-    require(not reading.two_sided, "a bipartite graph is for `spectra cocluster`")
-    undirected = reading.undirected or method.laplacian != "directed"
-    reading = replace(reading, undirected=undirected, drop_self_loops=True)
-    run_clustering(run, inputs, stopping, method, reading, distribution, checkpointing)
+    from spectra.jobs.clustering import cluster
+
+    run.deliver(cluster(run.task(inputs), stopping, method, reading, distribution, checkpointing))

@@ -17,11 +17,6 @@ def cut(run: "Run", tree: TreeFile, stopping: Stopping) -> None:
 
     Example: spectra cut tree.h5 --clusters 8 -o clusters.tsv
     """
-    from spectra.jobs.trees import read_tree, result_of
+    from spectra.jobs.trees import cut
 
-    run.check_table_names()
-    coarser = read_tree(run.comm, run.begin([tree]), stopping)
-    result = result_of(coarser)
-    run.figures |= result.figures
-    run.expect_rows(result.figures["nodes"])
-    run.write(result.table, annex=result.annex)
+    run.deliver(cut(run.task([tree]), stopping))

@@ -19,10 +19,6 @@ def describe(
 
     Example: spectra describe tree.h5 --depth 3
     """
-    from spectra.jobs.trees import description_of, read_tree
+    from spectra.jobs.trees import describe
 
-    run.check_table_names()
-    result = description_of(read_tree(run.comm, run.begin([tree]), stopping), top)
-    run.figures |= result.figures
-    run.expect_rows(result.figures["clusters"])
-    run.write(result.table)
+    run.deliver(describe(run.task([tree]), stopping, top))

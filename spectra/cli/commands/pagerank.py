@@ -20,14 +20,6 @@ def pagerank(
 
     Example: mpiexec -n 4 spectra pagerank links.tsv.gz -o scores.tsv
     """
-    from spectra.jobs.loading import load_graph, summarize
-    from spectra.jobs.ranking import rank
+    from spectra.jobs.ranking import pagerank
 
-    run.check_table_names()
-    paths = run.begin(inputs)
-    graph = load_graph(run.comm, paths, reading, distribution, reverse=ranking.reverse)
-    run.figures |= summarize(graph)
-    run.expect_rows(min(graph.owners.total, ranking.top or graph.owners.total))
-    result = rank(graph, ranking, reading, checkpointing)
-    run.figures |= result.figures
-    run.write(result.table)
+    run.deliver(pagerank(run.task(inputs), ranking, reading, distribution, checkpointing))

@@ -28,6 +28,4 @@ def partition(
     run.check_table_names()
     graph, strategies = load_for_strategies(run.comm, run.begin(inputs), reading, distribution)
     run.figures |= summarize(graph, with_balance=False)
-    result = compare_partitions(graph, strategies, parts)
-    run.figures |= result.figures
-    run.write(result.table)
+    run.deliver(compare_partitions(graph, strategies, parts))

@@ -1,0 +1,27 @@
+"""What a job is given, whether a command or a Python function calls it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from spectra.formats.tables import HeldTable
+from spectra.parallel.agree import Comm
+
+
+@dataclass
+class Task:
+    """The ranks and the input. `figures` are for the record, and outlast a job that fails.
+
+    A job calls `expect_rows` before its long work, so that the caller can refuse the table early.
+    """
+
+    comm: Comm
+    paths: Sequence[Path]
+    figures: dict[str, Any] = field(default_factory=dict)
+    expect_rows: Callable[[int], None] = lambda _: None
+    held: Mapping[Path, HeldTable] = field(default_factory=dict)
+
+    def side_input(self, path: Path) -> Path | HeldTable:
+        """What an option's file name stands for: a Python caller may give a table in its place."""
+        return self.held.get(path, path)
