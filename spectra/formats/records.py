@@ -1,0 +1,146 @@
+"""Reading back what spectra wrote: the record of a run, and a result table in any format."""
+
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spectra.errors import InputError
+from spectra.formats.delimited import unescape_formulas
+from spectra.formats.detection import check_is_text, is_parquet
+from spectra.formats.hdf5 import StoredColumns, is_hdf5
+from spectra.formats.node_lists import joined_text
+from spectra.formats.tables import HeldTable, Table
+from spectra.formats.tabular.batches import Batch, Ledger, cell, shown
+from spectra.formats.tabular.cells import numbers_in, uses_decimal_commas
+from spectra.formats.tabular.layout import is_float
+from spectra.formats.text import sharing
+from spectra.formats.text.files import TextFile
+from spectra.formats.text.parts import Heading
+from spectra.formats.text.sample import find_delimiter, take_sample
+from spectra.formats.text.scanner import Dialect, Shape
+from spectra.parallel.agree import Comm, agreeing, on_root
+from spectra.parallel.columns import Column, as_text
+from spectra.parallel.ownership import Ownership
+
+Record: TypeAlias = dict[str, Any]
+Wanted: TypeAlias = Callable[[str], bool]
+_NAME_COLUMNS = ("node", "side", "set", "path", "label", "value")  # these may only look numeric
+
+
+def is_record(path: Path) -> bool:
+    """Whether a file is named like a record or starts like one."""
+    if path.suffix.lower() == ".json":
+        return True
+    return path.is_file() and TextFile(path).start(14) == b'{\n  "command":'
+
+
+def read_record(comm: Comm, path: Path) -> Record:
+    """Collective. What `--record` wrote, on every rank."""
+
+    def read() -> Record:
+        try:
+            record = json.loads(path.read_bytes())
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {str(error.strerror).lower()}") from None
+        except ValueError as error:
+            raise InputError(f"{path} is not JSON ({error}); give what --record wrote") from None
+        if not isinstance(record, dict) or not {"command", "ranks", "seconds"} <= set(record):
+            raise InputError(f"{path} is not the record of a run; give what --record wrote")
+        return record
+
+    return on_root(comm, read)
+
+
+def stored_kind(comm: Comm, path: Path) -> str | None:
+    """Collective. What an .h5 file holds: "graph", "table" or "tree". None for other files."""
+    if not on_root(comm, lambda: is_hdf5(path)):
+        return None
+    with StoredColumns(comm, path, "graph", "table", "tree") as store:
+        return str(store.attributes["kind"])
+
+
+def _from_store(comm: Comm, path: Path, wanted: Wanted) -> Table:
+    with StoredColumns(comm, path, "table", "tree") as store:
+        names = filter(wanted, json.loads(store.attributes["columns"]))
+        return {name: store.read(name) for name in names}
+
+
+def _from_parquet(comm: Comm, path: Path, wanted: Wanted) -> Table:
+    import pyarrow.parquet as pq  # slow to import, and seldom needed
+
+    def plain(column: Any) -> Column:
+        if pa.types.is_floating(column.type) or pa.types.is_signed_integer(column.type):
+            kind = pa.float64() if pa.types.is_floating(column.type) else pa.int64()
+            return pc.cast(column, kind).to_numpy()
+        return pc.fill_null(as_text(column), "").combine_chunks()
+
+    with agreeing(comm):
+        try:
+            with pq.ParquetFile(path) as file:
+                groups = Ownership.even(comm, file.num_row_groups).ids().tolist()
+                names = list(filter(wanted, file.schema_arrow.names))
+                table = file.read_row_groups(groups, names, use_threads=False)
+            return {name: plain(table[name]) for name in names}
+        except (OSError, pa.ArrowException) as error:
+            raise InputError(f"cannot read {path} as Parquet: {error}") from None
+
+
+def _numbers(batch: Batch, ledger: Ledger, k: int, decimal_commas: bool) -> Column:
+    cells = batch.columns[k]
+    numbers = numbers_in(cells, decimal_commas)
+    ledger.reject(
+        batch, np.isnan(numbers), lambda row: f"{shown(cell(cells, row))} is no number; correct it"
+    )
+    return numbers.copy()
+
+
+def _from_text(comm: Comm, file: TextFile, wanted: Wanted) -> Table:
+    """A column is numbers if its first rows are, unless it holds names."""
+    on_root(comm, lambda: check_is_text(file))
+    dialect = Dialect(on_root(comm, lambda: find_delimiter(file)) or "\t")
+    sample = on_root(comm, lambda: take_sample(file, dialect))
+    header, body = sample.rows[0] if sample.rows else [], sample.below(1)
+    if not (chosen := [k for k, name in enumerate(header) if wanted(name)]):
+        return {}
+    numeric = [
+        header[k] not in _NAME_COLUMNS and all(map(is_float, body.column(k))) for k in chosen
+    ]
+    commas = [uses_decimal_commas(body.column(k), dialect.delimiter == ";") for k in chosen]
+
+    def collect(batches: Iterator[Batch], ledger: Ledger) -> list[list[Column]]:
+        parts: list[list[Column]] = [[] for _ in chosen]
+        for batch in batches:
+            for k, column in enumerate(batch.columns):
+                parts[k].append(
+                    _numbers(batch, ledger, k, commas[k]) if numeric[k] else as_text(column)
+                )
+        return parts
+
+    plan = sharing.Table(dialect, Shape(chosen, len(header), len(header)), Heading(header, 1))
+    parts, table = sharing.read_rows(comm, [file], plan, collect)[0], {}
+    for k, is_numeric in zip(chosen, numeric, strict=True):
+        part = parts.pop(0)
+        column = np.concatenate([np.empty(0), *part]) if is_numeric else joined_text(part)
+        escaped = file.suffix == ".csv" and not is_numeric
+        table[header[k]] = unescape_formulas(column) if escaped else column
+    return table
+
+
+def read_result(comm: Comm, source: Path | HeldTable, wanted: Wanted = lambda _: True) -> Table:
+    """Collective. This rank's rows of the wanted columns of a table with a header, in order.
+
+    From a text file, numbers come as float64 and names as text.
+    """
+    if isinstance(source, HeldTable):
+        return {name: column for name, column in source.columns.items() if wanted(name)}
+    if on_root(comm, lambda: is_hdf5(source)):
+        return _from_store(comm, source, wanted)
+    file = TextFile(source)
+    if on_root(comm, lambda: is_parquet(file)):
+        return _from_parquet(comm, source, wanted)
+    return _from_text(comm, file, wanted)
