@@ -17,6 +17,7 @@ class Finished(NamedTuple):
     seconds: float
     peak_bytes: int  # resident, of the largest single process
     output: str
+    was_stopped: bool = False
 
 
 def keep_to_cores() -> None:
@@ -28,8 +29,8 @@ def say(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
 
 
-def run(*arguments: object, threads: int = CORES) -> Finished:
-    """Run a command to its end. If it fails, so does the benchmark."""
+def run(*arguments: object, threads: int = CORES, stop: int | None = None) -> Finished:
+    """Run a command to its end. If it fails, other than by the signal `stop`, so do we."""
     command = list(map(str, arguments))
     environment = os.environ | {"OMP_NUM_THREADS": str(threads)}
     with tempfile.TemporaryFile("w+") as log:
@@ -42,14 +43,16 @@ def run(*arguments: object, threads: int = CORES) -> Finished:
         process.returncode = os.waitstatus_to_exitcode(status)
         log.seek(0)
         output = log.read()
-    if process.returncode:
+    was_stopped = -process.returncode == stop
+    if process.returncode and not was_stopped:
         sys.exit(f"{shlex.join(command)} failed with code {process.returncode}:\n{output}")
-    return Finished(seconds, usage.ru_maxrss * 1024, output)
+    return Finished(seconds, usage.ru_maxrss * 1024, output, was_stopped)
 
 
-def run_spectra(*arguments: object) -> tuple[Finished, dict[str, Any]]:
-    """Run a spectra command with a rank on each core. Also returns its `--record`."""
+def run_spectra(*arguments: object, ranks: int = CORES) -> tuple[Finished, dict[str, Any]]:
+    """Run a spectra command with a rank on each core, or alone. Also returns its `--record`."""
     with tempfile.TemporaryDirectory() as folder:
         record = Path(folder, "record.json")
-        command = "mpiexec", "-n", CORES, "spectra", *arguments, "--record", record
+        launcher = ["mpiexec", "-n", ranks] if ranks > 1 else []
+        command = *launcher, "spectra", *arguments, "--record", record
         return run(*command, threads=1), json.loads(record.read_text())

@@ -1,0 +1,67 @@
+"""What a module in `contests/` declares, as its list `CONTESTS`.
+
+Such a module imports each peer's library inside the peer, so that no process pays for another's.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from gallery import Sample, flags_of
+
+# Columns named as in spectra's table, in the order of the matrix: its rows, then any columns.
+# spectra's answers also hold the figures of its record, and `node` as an index into that order.
+# A peer that times itself, such as a program, adds `seconds`.
+Answer: TypeAlias = dict[str, Any]
+Options: TypeAlias = Mapping[str, Any]
+
+# Builds the peer's own graph from `sample.matrix()`, and returns the solve, which is what is timed.
+# It returns None if the peer is not installed, or cannot do this job.
+Peer: TypeAlias = Callable[[Sample, Options], Callable[[], Answer] | None]
+
+
+class Verdict(NamedTuple):
+    """How good an answer is, in a few characters. A peer that is not good enough does not count."""
+
+    quality: str
+    is_good: bool = True
+
+    @classmethod
+    def of_error(cls, error: float, bound: float) -> "Verdict":
+        return cls(f"{error:.0e}", error <= bound)
+
+
+@dataclass(frozen=True)
+class Contest:
+    """A command on some graphs of the gallery.
+
+    `options` are keywords of the Python function, and become flags. A value may be a function of
+    the sample, such as one that makes a side file. `judge` must not use spectra. `inputs` gives the
+    arguments of a command that takes something other than the graph.
+    """
+
+    command: str
+    graphs: Sequence[str]
+    peers: Mapping[str, Peer]
+    judge: Callable[[Sample, Options, Answer], Verdict]
+    options: Options = field(default_factory=dict)
+    inputs: Callable[[Sample], Sequence[object]] | None = None
+    writes: str = ".parquet"  # the kind of file; "" for a command that is judged by its record
+
+    @property
+    def name(self) -> str:
+        shown = {key: callable(value) or value for key, value in self.options.items()}
+        return " ".join(map(str, [self.command, *flags_of(shown)]))
+
+    def options_for(self, sample: Sample) -> Options:
+        return {k: value(sample) if callable(value) else value for k, value in self.options.items()}
+
+
+def areas() -> list[str]:
+    return sorted(path.stem for path in Path(__file__).with_name("contests").glob("[!_]*.py"))
+
+
+def contests_of(area: str) -> list[Contest]:
+    return import_module(f"contests.{area}").CONTESTS

@@ -1,0 +1,1 @@
+"""The contests, a module for each area. `contest.py` says what one declares."""

@@ -1,0 +1,138 @@
+"""One contest on one graph: spectra through each interface, and the peers, taking turns."""
+
+import math
+import pickle
+import signal
+import sys
+import tempfile
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import entrant
+import numpy as np
+from contest import Answer, Verdict, contests_of
+from gallery import Sample, flags_of
+from plain_io import nodes_in
+from processes import CORES, run, run_spectra, say
+from pyarrow import parquet
+
+# mpiexec and command: `setup` + `solve` from a stored graph, on all cores and on one.
+# python: the call, on a SciPy matrix. whole: the process under mpiexec, text in and table out.
+INTERFACES = "mpiexec", "command", "python", "whole"
+_LEAST_LIMIT = 3.0  # seconds
+_SLACK = 1.3  # a peer is stopped once it is this much slower than a good one
+
+
+class Showing(NamedTuple):
+    """A peer's best turn. If it was stopped, it would have taken more than `seconds`."""
+
+    seconds: float
+    peer: str
+    verdict: Verdict = Verdict("")
+    was_stopped: bool = False
+
+
+def _fastest(showings: list[Showing]) -> Showing | None:
+    """Of the good enough, if any is."""
+    return min(showings, key=lambda each: (not each.verdict.is_good, each.seconds), default=None)
+
+
+def _answer_in(path: Path, sample: Sample) -> Answer:
+    table = parquet.read_table(path)
+    answer = {name: table[name].to_numpy() for name in table.column_names}
+    if "node" not in answer:
+        return answer
+    nodes = nodes_in(table["node"]) if sample.kind == "named" else answer["node"]
+    if "side" in answer and sample.is_bipartite:
+        nodes = nodes + sample.size()["rows"] * (answer["side"] == "column")
+    order = np.argsort(nodes, kind="stable")
+    return {name: values[order] for name, values in (answer | {"node": nodes}).items()}
+
+
+@dataclass
+class Race:
+    area: str
+    index: int
+    sample: Sample
+    patience: float  # a peer is stopped when it has taken this many times as long as spectra
+    seconds: dict[str, float] = field(default_factory=dict)
+    verdict: Verdict | None = None
+    peak_bytes: int = 0
+    _showings: dict[bool, list[Showing]] = field(default_factory=lambda: {False: [], True: []})
+
+    def __post_init__(self) -> None:
+        self.contest = contests_of(self.area)[self.index]
+        self._options = self.contest.options_for(self.sample)
+
+    def rival(self, is_whole: bool = False) -> Showing | None:
+        return _fastest(self._showings[is_whole])
+
+    def _command(self, interface: str, folder: Path) -> float:
+        contest, sample, is_whole = self.contest, self.sample, interface == "whole"
+        if contest.inputs:
+            inputs = contest.inputs(sample)
+        else:
+            inputs = [sample.text(), *flags_of(sample.reading())] if is_whole else [sample.store()]
+        ending = ".tsv" if is_whole and contest.writes == ".parquet" else contest.writes or ".tsv"
+        result = folder / f"result{ending}"
+        arguments = *inputs, *flags_of(self._options), "-o", result
+        ranks = 1 if interface == "command" else CORES
+        finished, record = run_spectra(contest.command, *arguments, ranks=ranks)
+        if is_whole:
+            return finished.seconds
+        if self.verdict is None:
+            answer = record | (_answer_in(result, sample) if ending == ".parquet" else {})
+            self.verdict = contest.judge(sample, self._options, answer)
+            self.peak_bytes = record["peak_memory_bytes"]
+        return record["seconds"]["setup"] + record["seconds"]["solve"]
+
+    def _turn(self, name: str, sample: Sample, limit: float, folder: Path) -> tuple[float, Any]:
+        """The seconds, which are infinite if it was stopped and NaN if it cannot take part."""
+        turn = entrant.Turn(self.area, self.index, name, sample, self._options, limit)
+        (file := folder / "turn").write_bytes(pickle.dumps(turn))
+        finished = run(sys.executable, entrant.__file__, file, stop=signal.SIGALRM)
+        if finished.was_stopped:
+            return math.inf, None
+        seconds, answer = pickle.loads(file.read_bytes()) or (math.nan, None)
+        return finished.seconds if seconds is None else seconds, answer
+
+    def _peers(self, names: list[str], interface: str, folder: Path) -> None:
+        is_whole, ours = interface == "whole", self.seconds[interface]
+        sample, showings = replace(self.sample, from_text=is_whole), self._showings[is_whole]
+        verdicts = {each.peer: each.verdict for each in self._showings[False]}
+        best = self.rival(is_whole)
+        for name in [best.peer] * (not best.was_stopped) if best else names:
+            limit, best = max(self.patience * ours, _LEAST_LIMIT), self.rival(is_whole)
+            if best and best.verdict.is_good and not best.was_stopped:
+                limit = min(limit, max(_SLACK * best.seconds, _LEAST_LIMIT))
+            seconds, answer = self._turn(name, sample, limit, folder)
+            if math.isnan(seconds):
+                continue
+            if name not in verdicts and answer is not None:
+                verdicts[name] = self.contest.judge(self.sample, self._options, answer)
+            verdict = verdicts.get(name, Verdict(""))
+            was_stopped = seconds == math.inf
+            showings.append(Showing(limit if was_stopped else seconds, name, verdict, was_stopped))
+            self._say(f"{name}{', whole' * is_whole}", seconds, verdict)
+
+    def _say(self, who: str, seconds: float, verdict: Verdict | None) -> None:
+        quality = verdict.quality + " (not good enough)" * (not verdict.is_good) if verdict else ""
+        took = "stopped" if seconds == math.inf else f"{seconds:.3f} s"
+        say(f"{self.contest.name}, {self.sample.name}, {who}: {took} {quality}")
+
+    def run_once(self, interfaces: list[str], peers: list[str] | None) -> None:
+        """The first time, every peer has a turn; after that, only the fastest."""
+        names = [name for name in self.contest.peers if peers is None or name in peers]
+        self.sample.size()  # makes the matrix, which is then no part of anyone's time
+        with tempfile.TemporaryDirectory(dir=self.sample.work) as name:
+            folder = Path(name)
+            for interface in interfaces:
+                if interface == "python":
+                    seconds = self._turn(entrant.PYTHON, self.sample, 0, folder)[0]
+                else:
+                    seconds = self._command(interface, folder)
+                self.seconds[interface] = min(seconds, self.seconds.get(interface, math.inf))
+                self._say(interface, seconds, self.verdict)
+                if interface == "whole" or interface == interfaces[0]:
+                    self._peers(names, interface, folder)
