@@ -1,0 +1,39 @@
+"""A score for each name, read without a graph."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spectra.compiled import Doubles, Flags
+from spectra.errors import InputError
+from spectra.formats.side.forms import Form, SideTable
+from spectra.formats.side.joining import on_second_side
+from spectra.formats.side.reading import Source, read_side_table
+from spectra.formats.tabular.batches import cell, shown
+from spectra.parallel.agree import Comm, total
+from spectra.parallel.columns import Column
+
+
+class Scores(NamedTuple):
+    """This rank's rows."""
+
+    names: Column
+    is_column: Flags | None  # the side of each, if the table says
+    values: Doubles
+    table: SideTable
+
+
+def read_scores(comm: Comm, source: Source, column: str | None, encoding: str | None) -> Scores:
+    """Collective. The scores are in `column`, or else in the only one that could hold them."""
+    form = Form("score", has_sides=True, column=column)
+    table = read_side_table(comm, source, form, encoding, lambda rows: np.zeros(len(rows), bool))
+    values, cells = table.numbers(), table.columns["value"]
+    table.ledger.reject_kept(
+        ~np.isfinite(values),
+        lambda row: f"the score {shown(cell(cells, row))} is not a finite number; correct it",
+    )
+    is_column = on_second_side(table) if "side" in table.columns else None
+    table.ledger.settle(comm)
+    if not total(comm, len(values)):
+        raise InputError(f"{table.name} has no rows; give a ranking")
+    return Scores(table.columns["node"], is_column, values, table)

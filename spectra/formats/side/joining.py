@@ -1,0 +1,116 @@
+"""Joining the rows of a side table to the nodes of a graph."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from spectra.compiled import Flags, Indices, Longs
+from spectra.formats.side.forms import Form, SideTable
+from spectra.formats.side.reading import Source, read_side_table
+from spectra.formats.side.text import NAME_AND_WEIGHT
+from spectra.formats.tabular.batches import cell, shown
+from spectra.formats.tabular.cells import as_flags, numbers_in
+from spectra.graph.edges import Nodes
+from spectra.graph.numbering import AMBIGUOUS, UNKNOWN, look_up
+from spectra.options import Reading
+from spectra.parallel.agree import Comm
+from spectra.parallel.columns import Column, Text, as_text, concatenate, take
+from spectra.parallel.exchange import Route
+from spectra.parallel.ownership import Ownership
+
+
+def look_up_on_side(nodes: Nodes, wanted: Column, is_column: bool) -> Longs:
+    """Collective. `look_up` among the rows, or the columns, of a bipartite graph."""
+    owners, rows = nodes.owners, nodes.row_count or 0
+    first, stop = (rows, owners.total) if is_column else (0, rows)
+    side = Ownership(owners.comm, owners.bounds.clip(first, stop) - first)
+    names = nodes.names[max(0, first - owners.start) :][: side.count]
+    ids = look_up(Nodes(side, names), wanted)
+    return np.where(ids < 0, ids, ids + first)
+
+
+def on_second_side(table: SideTable) -> Flags:
+    """Whether each row says `column`. What is neither that nor `row` goes to the ledger."""
+    sides = pc.ascii_lower(as_text(table.columns["side"]))
+    is_row, is_column = (as_flags(pc.equal(sides, word)) for word in ("row", "column"))
+    table.ledger.reject_kept(
+        ~(is_row | is_column),
+        lambda row: f"the side {shown(cell(sides, row))} is not row or column; correct it",
+    )
+    return is_column
+
+
+def _split_lines(nodes: Nodes, table: SideTable) -> Longs:
+    """Collective. Only the graph can tell whether `route 66` is a name or a name and a weight."""
+    lines = table.columns["node"]
+    parts = pc.extract_regex(lines, NAME_AND_WEIGHT)
+    names, cells = (pc.fill_null(pc.struct_field(parts, k), "") for k in range(2))
+    names = pc.replace_substring_regex(names, '^"(.*)"$', r"\1")
+    whole, part = look_up(nodes, lines), look_up(nodes, names)
+    numeric = ~np.isnan(numbers_in(cells))
+    table.ledger.reject_kept(
+        (whole != UNKNOWN) & (part != UNKNOWN) & numeric,
+        lambda row: (
+            f"both {shown(cell(lines, row))} and {shown(cell(names, row))} are nodes; "
+            "put a tab between each name and its weight"
+        ),
+    )
+    split = (whole == UNKNOWN) & (numeric | as_flags(pc.equal(pc.ascii_lower(cells), "nan")))
+    table.columns["node"] = pc.if_else(split, names, lines)
+    table.columns["value"] = pc.if_else(split, cells, "1")
+    return np.where(split, part, whole)
+
+
+def read_joined(
+    nodes: Nodes, source: Source, reading: Reading, form: Form
+) -> tuple[SideTable, Longs]:
+    """Collective. The table, and each row's node, or UNKNOWN, or AMBIGUOUS."""
+    table = read_side_table(
+        nodes.owners.comm,
+        source,
+        replace(form, has_sides=nodes.row_count is not None),
+        reading.encoding,
+        lambda names: look_up(nodes, as_text(names)) != UNKNOWN,
+    )
+    names = table.columns["node"]
+    if table.whole_lines:
+        return table, _split_lines(nodes, table)
+    if "side" not in table.columns:
+        return table, look_up(nodes, names)
+    ids, sides = np.empty(len(names), np.int64), on_second_side(table)
+    for is_column in (False, True):
+        rows = np.flatnonzero(sides == is_column)
+        ids[rows] = look_up_on_side(nodes, take(names, rows), is_column)
+    return table, ids
+
+
+def refuse_strangers(nodes: Nodes, table: SideTable, ids: Longs) -> None:
+    """Tell the ledger of rows that name no node, or several."""
+
+    def reason(row: int) -> str:
+        name = shown(cell(table.columns["node"], row))
+        if ids[row] != AMBIGUOUS:
+            return f"{name} is not a node of the graph; correct or remove it"
+        if nodes.row_count is None or "side" in table.columns:
+            return f"{name} is the name of several nodes; give each its own"
+        return (
+            f"{name} is the name of several nodes; add a header with a column `side`, "
+            "and write row or column in it"
+        )
+
+    table.ledger.reject_kept(ids < 0, reason)
+
+
+def to_owners(owners: Ownership, ids: Longs) -> tuple[Route, Indices]:
+    """Collective. The route of rows to their nodes' ranks, and the local node of each arrival."""
+    narrow = ids.astype(np.uint32)
+    route = Route(owners.comm, owners.rank_of(narrow))
+    return route, route.send(narrow) - np.uint32(owners.start)
+
+
+def coded(comm: Comm, column: Column) -> tuple[Text, Indices]:
+    """Collective. The distinct items, whole on all ranks, by first appearance; and each's place."""
+    text = as_text(column)
+    distinct = pc.unique(concatenate(comm.allgather(pc.unique(text))))
+    return distinct, pc.index_in(text, distinct).to_numpy().astype(np.uint32)

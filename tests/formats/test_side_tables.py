@@ -1,0 +1,144 @@
+import numpy as np
+import pytest
+
+from spectra.errors import InputError
+from spectra.formats.known_values import read_known
+from spectra.formats.node_values import read_node_sets, read_node_values
+from spectra.formats.rankings import read_scores
+from spectra.formats.tables import HeldTable, write_table
+from spectra.options import Reading
+from spectra.parallel.columns import as_text
+from tests.gathering import edges_from, gather, share
+
+NAMES = ["a", "route 66", "page", "7", "b", "7"]
+
+
+def nodes_of(comm, row_count=None):
+    names = NAMES if row_count else NAMES[:-1]
+    return edges_from(comm, len(names), [], names, row_count).nodes
+
+
+def held(comm, **columns):
+    """All rows on the last rank."""
+    whole = {k: as_text(c) if isinstance(c[0], str) else np.array(c) for k, c in columns.items()}
+    stop = None if comm.rank == comm.size - 1 else 0
+    return HeldTable("the table", {name: column[:stop] for name, column in whole.items()})
+
+
+def sets(comm, source):
+    nodes = nodes_of(comm)
+    found = read_node_sets(nodes, source, Reading())
+    columns = found.sets, found.nodes + nodes.owners.start, found.weights
+    rows = sorted(zip(*(gather(comm, column) for column in columns), strict=True))
+    return [(found.names[k].as_py(), NAMES[node], weight) for k, node, weight in rows]
+
+
+def known(comm, source, classes=None, row_count=None):
+    nodes = nodes_of(comm, row_count)
+    found = read_known(nodes, source, Reading(), classes)
+    values = found.values if found.classes is None else found.classes.take(found.values)
+    ids = gather(comm, found.nodes + nodes.owners.start)
+    return dict(zip(ids, gather(comm, values), strict=True))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "z a 2\n1 b\nz 7\n",
+        "z\ta\n1\tb\nz\t7\nz\ta\n",
+        "set,node,weight\nz,a,2\n1,b,1\nz,7,1\n1,a,0\n",
+        "Topics\nWeight;URL;Topic\n2,0;a;z\n1;b;1\n1;7;z\n",
+        "user,item,clicks\nz,a,2\n1,b,1\nz,7,1\n",
+        "set,node,why\nz,a,x\n1,b,x\nz,7,\nz,a,y\n",
+    ],
+)
+def test_sets(comm, write, text):
+    assert sets(comm, write("sets", text)) == [("z", "a", 2), ("z", "7", 1), ("1", "b", 1)]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("s,zz\ns,a\n", "line 1: 'zz' is not a node"),
+        ("topic,zz\ntopic,a\n", "line 1: 'zz' is not a node"),
+        ("s,a,1\nt,b,0\n", "line 2: the weights of the set 't' add up to 0"),
+        ("s,a,1e308\ns,b,1e308\n", "add up to infinity"),
+        ("s,a,1\ns,b,-1\n", "line 2: the weight '-1' is negative"),
+        ("s,a\n,b\n", "line 2: a name is blank"),
+        ("a\nb\n", "line 1: split at spaces, the row has 1 field"),
+        ("set,node\n", "lists no sets"),
+    ],
+)
+def test_bad_sets(comm, write, text, expected):
+    with pytest.raises(InputError, match=expected):
+        sets(comm, write("sets", text))
+
+
+def test_held_tables(comm):
+    found = read_node_values(
+        nodes_of(comm), held(comm, node=[7, 7], weight=[1, 2]), Reading(), unknown="refuse"
+    )
+    assert gather(comm, found) == [0, 0, 0, 3, 0]
+    assert sets(comm, held(comm, set=[5, 2], node=["b", "a"])) == [("5", "b", 1), ("2", "a", 1)]
+    assert known(comm, held(comm, node=["a", "b"], value=[-1.5, np.nan])) == {0: -1.5}
+    assert known(comm, held(comm, node=["a", "b"], value=[3, 4]), True) == {0: "3", 4: "4"}
+    with pytest.raises(InputError, match="the table, row 2: 'zz' is not a node"):
+        known(comm, held(comm, node=["a", "zz"], value=["x", "y"]))
+
+
+@pytest.mark.parametrize(
+    ("text", "classes", "expected"),
+    [
+        ("a -1\nb 2\na -1\n", None, {0: -1, 4: 2}),
+        ("a -1\nb 02\n", True, {0: "-1", 4: "02"}),
+        ("node,class\na,0\nb,1\n7,\n", None, {0: "0", 4: "1"}),
+        ("node,class\na,0\nb,1\n", False, {0: 0, 4: 1}),
+        ("Label,URL\n1,a\nother,b\n", None, {0: "1", 4: "other"}),
+        ("town;warmth\na;-1,5\nroute 66;3\n", None, {0: -1.5, 1: 3}),
+        ("a\tw\nb\tNA\n", None, {0: "w", 4: "NA"}),
+        ("node,side\na,left\n", None, {0: "left"}),
+        ("page,left\nb,right\n", None, {2: "left", 4: "right"}),
+    ],
+)
+def test_known_values(comm, write, text, classes, expected):
+    assert known(comm, write("known", text), classes) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("zz,left\na,right\n", "line 1: 'zz' is not a node"),
+        ("a,1\nb,n/a\n", "line 2: the value 'n/a' is not plainly a finite number"),
+        ("a,inf\n", "line 1: the value 'inf'"),
+        ("a\t1,234\n", "line 1: the value '1,234'"),
+        ("a,1\nb,2\na,3\n", "line 3: 'a' has another value"),
+        ("node,x,y\na,1,2\n", "call them node and value"),
+        ("node,value\na,\n", "gives no node a value"),
+    ],
+)
+def test_bad_known_values(comm, write, text, expected):
+    with pytest.raises(InputError, match=expected):
+        known(comm, write("known", text))
+
+
+def test_a_side_settles_a_name_that_both_have(comm, write):
+    text = "side,node,value\ncolumn,7,2\nRow,7,1\n"
+    assert known(comm, write("known", text), row_count=4) == {3: 1, 5: 2}
+    with pytest.raises(InputError, match="a column `side`"):
+        known(comm, write("known", "7,1\n"), row_count=4)
+    with pytest.raises(InputError, match="line 3: the side 'left'"):
+        known(comm, write("known", text.replace("Row", "left")), row_count=4)
+
+
+@pytest.mark.parametrize("suffix", [".tsv", ".csv.gz", ".parquet", ".h5"])
+def test_a_ranking_in_any_format(comm, folder, suffix):
+    names, hubs = ["=a", "x, y", "007"], np.array([0.5, -1, 1 / 3])
+    table = {"side": as_text(share(comm, ["row", "column", "row"]))}
+    table |= {"node": as_text(share(comm, names)), "hub": share(comm, hubs)}
+    write_table(comm, path := folder / f"r{suffix}", table | {"authority": table["hub"] * 2}, {})
+    found = read_scores(comm, path, "hub", None)
+    assert [gather(comm, each) for each in found[:3]] == [names, [0, 1, 0], hubs.tolist()]
+    with pytest.raises(InputError, match="pass --column"):
+        read_scores(comm, path, None, None)
+    with pytest.raises(InputError, match="correct --column"):
+        read_scores(comm, path, "hubs", None)
