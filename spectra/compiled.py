@@ -10,11 +10,14 @@ share a module.
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from types import NoneType
 from typing import Annotated, Any, TypeAlias, TypeVar, cast, get_args, get_origin
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 Flags: TypeAlias = NDArray[np.bool_]
@@ -43,6 +46,16 @@ _ELEMENTS = {
 }
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """numba's own cache sets up the whole compiler before it loads anything, which takes a quarter
+    of a second. Compiled code needs only the runtime; on a miss, the compiler sets itself up.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+
 def _numba_type(annotation: Any, precision: type, with_optional: bool) -> Any:
     if annotation in _SCALARS:
         return _SCALARS[annotation]
@@ -62,15 +75,15 @@ def _compile(function: _Function, **options: Any) -> _Function:
         for precision in (np.float64, np.float32)
         for with_optional in (False, True)
     )
-    decorate = numba.njit(
-        list(signatures),
-        cache=True,
-        nogil=True,
-        error_model="numpy",
-        no_cfunc_wrapper=True,
-        **options,
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
     )
-    return cast(_Function, decorate(function))
+    with suppress(RuntimeError):  # no folder is writable, so every run compiles
+        dispatcher._cache = _QuickCache(function)
+    for signature in signatures:
+        dispatcher.compile(signature)
+    dispatcher.disable_compile()
+    return cast(_Function, dispatcher)
 
 
 def kernel(function: _Function) -> _Function:
