@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Literal
 
 from spectra.cli import launch
 from spectra.errors import InputError, SpectraError
+from spectra.parallel.startup import LAUNCH_MEND, launched_tasks
 
 if TYPE_CHECKING:
     from spectra.parallel.agree import Comm
@@ -166,10 +167,10 @@ class Examination:
             return findings
         from mpi4py import MPI
 
-        if is_first_use and not launch.launched_tasks():
+        if is_first_use and not launched_tasks():
             findings.append(_try_launcher())
         elif self.is_speaker and not MPI.Is_initialized():  # a wrong launcher can crash MPI_Init
-            print(f"starting MPI; if that fails, {launch.LAUNCH_MEND}", file=sys.stderr, flush=True)
+            print(f"starting MPI; if that fails, {LAUNCH_MEND}", file=sys.stderr, flush=True)
         if not MPI.Is_initialized():
             MPI.Init_thread()
         try:

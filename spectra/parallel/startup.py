@@ -1,0 +1,119 @@
+"""Starting MPI and PETSc, and ending all ranks at once. Importing this module starts nothing."""
+
+import os
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from spectra.errors import InputError
+
+if TYPE_CHECKING:
+    from spectra.parallel.agree import Comm
+
+MEETING_SECONDS = 3.0  # how long a failing rank waits for the others to fail with it
+LAUNCH_MEND = (
+    "use `srun --mpi=pmi2` (pmix for Open MPI), "
+    "or the mpiexec of the MPI that mpi4py was built with"
+)
+
+
+def from_launcher(*names: str) -> int:
+    """The first of these variables that the launcher has set, or 0."""
+    return next((int(os.environ[name]) for name in names if os.environ.get(name, "").isdigit()), 0)
+
+
+def launched_tasks() -> int:
+    """How many processes a launcher says that it started, or 0.
+
+    SLURM comes last: an mpiexec inside a job starts its own helpers as a step of another size.
+    """
+    return from_launcher("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+
+
+def network_settings() -> dict[str, str]:
+    """conda-forge's MPICH 4.3 has two network modules. With UCX, its default, PETSc's receives from
+    any source can hang between hosts. Another MPICH may lack the other module, so is left alone.
+    """
+    is_affected = any(Path(sys.prefix, "conda-meta").glob("mpich-4.3.*-h*.json"))
+    return {"MPIR_CVAR_CH4_NETMOD": "ofi"} if is_affected else {}
+
+
+def waiting_settings() -> dict[str, str]:
+    """With more ranks than cores, those that wait would hog the cores."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    is_crowded = from_launcher("MPI_LOCALNRANKS") > cores > 1 or os.cpu_count() == 1
+    return {"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"} if is_crowded else {}
+
+
+def set_defaults(settings: dict[str, str]) -> None:
+    """Put these in the environment, unless the user has chosen otherwise."""
+    os.environ.update(settings | {name: os.environ[name] for name in settings.keys() & os.environ})
+
+
+def start_mpi() -> "Comm":
+    """All the ranks. Refuses a launcher that has started separate copies instead."""
+    from mpi4py import MPI
+
+    if not MPI.Is_initialized():  # as `mpi4py.rc` may have asked
+        MPI.Init_thread()
+    tasks = launched_tasks()
+    if tasks > 1 and MPI.COMM_WORLD.size == 1:
+        raise InputError(
+            f"the launcher started {tasks} separate copies of spectra, not {tasks} ranks of one; "
+            + LAUNCH_MEND
+        )
+    return MPI.COMM_WORLD
+
+
+def start_petsc(options: Sequence[str] = (), comm: "Comm | None" = None) -> None:
+    """Collective over `comm`, by default all ranks. Does nothing if PETSc is running."""
+    import petsc4py
+
+    try:
+        petsc4py.init(["spectra", "-no_signal_handler", *options], comm=comm)
+    except RuntimeError:  # PETSc.Error, which cannot be named before PETSc has started
+        if not options:
+            raise
+        raise InputError(
+            f"PETSc cannot start with {' '.join(options)}; check the options after --"
+        ) from None
+
+
+def has_mpi_started() -> bool:
+    mpi: Any = sys.modules.get("mpi4py.MPI")  # it may be half imported
+    return hasattr(mpi, "COMM_WORLD") and hasattr(mpi, "Is_initialized") and mpi.Is_initialized()
+
+
+def all_ranks_arrive(comm: "Comm", seconds: float = MEETING_SECONDS) -> bool:
+    """Whether the other ranks make this call too, in time."""
+    meeting, deadline = comm.Ibarrier(), time.monotonic() + seconds
+    while not meeting.Test():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.002)
+    return True
+
+
+def _remove_unfinished_files() -> None:
+    if output := sys.modules.get("spectra.formats.output"):
+        getattr(output, "remove_unfinished", lambda: None)()  # it may be half imported
+
+
+def abort(code: int) -> NoReturn:
+    """End every rank, whatever the others are doing."""
+    _remove_unfinished_files()
+    sys.stderr.flush()
+    if has_mpi_started() and (world := sys.modules["mpi4py.MPI"].COMM_WORLD).size > 1:
+        time.sleep(0.2)  # for the launcher to pass the message on, and the others to tidy up
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # MPI would add a message from each rank
+        world.Abort(code)
+    os._exit(code)
+
+
+def abort_with(comm: "Comm", message: str, code: int) -> NoReturn:
+    """Show one rank's message, and end them all: lower ranks go first, and silence the rest."""
+    time.sleep(0.5 * comm.rank.bit_length() + 0.3 * min(comm.rank, 20))
+    sys.stderr.write(f"rank {comm.rank}: " * (comm.size > 1) + message)
+    abort(code)
