@@ -1,5 +1,7 @@
 """The failures that users are told about in one message, each with its exit code."""
 
+from collections.abc import Iterable
+
 
 class SpectraError(Exception):
     """A fault of the machine, such as a full disk. Raised on all ranks together."""
@@ -27,3 +29,12 @@ class StoppedError(SpectraError):
     """The run was asked to stop, and has saved a checkpoint to go on from."""
 
     exit_code = 75
+
+
+def guess(word: str, words: Iterable[str]) -> str:
+    """' (did you mean ...?)', for a message, or nothing if no word is close."""
+    import difflib  # only failures need it
+
+    by_lower_case = {each.lower(): each for each in words}
+    close = difflib.get_close_matches(word.lower(), by_lower_case, 1)
+    return "".join(f" (did you mean {by_lower_case[each]!r}?)" for each in close)

@@ -2,8 +2,8 @@
 
 import json
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -18,27 +18,31 @@ from spectra.options.checkpointing import Checkpointing
 
 @dataclass(frozen=True)
 class Invocation:
-    """The command line as typed, the part of it after `--`, and when the process began."""
+    """The command line as typed, when the process began, and what parses a command line."""
 
     arguments: list[str]
-    petsc_options: list[str]
     began: float
+    app_for: Callable[[Sequence[str]], typer.Typer]
     only_parse: bool = False
 
-    @classmethod
-    def of(cls, arguments: Sequence[str], began: float, only_parse: bool = False) -> "Invocation":
-        split = arguments.index("--") if "--" in arguments else len(arguments)
-        return cls(list(arguments), list(arguments[split + 1 :]), began, only_parse)
+    @property
+    def petsc_options(self) -> list[str]:
+        """The part after `--`."""
+        return self.arguments[len(self._own_words()) + 1 :]
 
-    def carry_out(self, app: typer.Typer) -> Any:
-        own = takewhile(lambda word: word != "--", self.arguments)
+    def _own_words(self) -> list[str]:
+        return list(takewhile(lambda word: word != "--", self.arguments))
+
+    def carry_out(self) -> Any:
+        words = self._own_words()
         try:
-            return app(list(own), "spectra", standalone_mode=False, obj=self)
+            return self.app_for(words)(words, "spectra", standalone_mode=False, obj=self)
         except typer.TyperException as error:
             context = getattr(error, "ctx", None)
             message = error.format_message().rstrip(".")
+            manual = f"`{context.command_path if context else 'spectra'} --help`"
             raise InputError(
-                f"{message}; see `{context.command_path if context else 'spectra'} --help`"
+                f"{message} See {manual}" if message.endswith("?") else f"{message}; see {manual}"
             ) from None
 
 
@@ -59,18 +63,13 @@ class Parsed:
 class Errand:
     """What a command takes in place of a `Run` if it must work where MPI does not."""
 
-    app: typer.Typer
     name: str
     invocation: Invocation
     common: Common
 
-    @property
-    def commands(self) -> list[str | None]:
-        return [command.name for command in self.app.registered_commands]
-
     def parse(self, arguments: Sequence[str]) -> Parsed:
         """Check another command line, without running it."""
-        parsed = Invocation.of(arguments, self.invocation.began, True).carry_out(self.app)
+        parsed = replace(self.invocation, arguments=list(arguments), only_parse=True).carry_out()
         require(isinstance(parsed, Parsed), "that command line has no work to do")
         return parsed
 

@@ -58,7 +58,10 @@ def share_cores() -> None:
 
 
 def choose_network() -> None:
-    set_defaults(network_settings())
+    settings = network_settings()
+    if settings and max(launched_tasks(), 1) == max(from_launcher("MPI_LOCALNRANKS"), 1):
+        settings["FI_PROVIDER"] = "tcp"  # one host need not wait for other networks to be probed
+    set_defaults(settings)
 
 
 def start_ranks(petsc_options: Sequence[str]) -> "Comm":

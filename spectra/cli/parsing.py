@@ -1,6 +1,5 @@
 """Turning the classes of `spectra.options` into flags, and flags and config files back again."""
 
-import difflib
 import inspect
 import tomllib
 from collections.abc import Callable, Iterator
@@ -11,9 +10,10 @@ from typing import Annotated, Any, get_args, get_origin
 import typer
 
 from spectra.cli import launch
+from spectra.cli.commands import PANEL_OF, function_of
 from spectra.cli.invocation import Errand, Invocation, Parsed
 from spectra.cli.progress import announcing_compilation
-from spectra.errors import InputError
+from spectra.errors import InputError, guess
 from spectra.options import Common, Options
 from spectra.parallel.stopping import stop_request
 
@@ -42,9 +42,9 @@ def _apply_config(context: typer.Context, path: Path | None) -> Path | None:
     context.default_map = {}
     for key, value in settings.items():
         if key.replace("_", "-") not in flags:
-            guess = "".join(f"did you mean {k}? " for k in difflib.get_close_matches(key, flags, 1))
             raise InputError(
-                f"{path}: unknown key {key}; {guess}Keys are the flags of `{context.command_path}`"
+                f"{path}: unknown key {key}{guess(key, flags)}; "
+                f"keys are the flags of `{context.command_path}`"
             )
         parameter, negated = flags[key.replace("_", "-")]
         is_switch = getattr(parameter, "is_flag", False)
@@ -131,9 +131,9 @@ def _run_on_ranks(
             command(run, *arguments)
 
 
-def register(app: typer.Typer, command: Callable[..., None]) -> None:
+def register(app: typer.Typer, name: str) -> None:
     """Add a command. It takes a `Run` or an `Errand`, then parameters and groups of options."""
-    name = command.__name__.rstrip("_")
+    command = function_of(name)
     first, *parameters = inspect.signature(command).parameters.values()
 
     def invoke(context: typer.Context, config: Path | None, **flags: Any) -> Parsed | None:
@@ -149,7 +149,7 @@ def register(app: typer.Typer, command: Callable[..., None]) -> None:
         if context.obj.only_parse:
             return parsed
         if first.annotation is Errand:
-            command(Errand(app, name, context.obj, group(Common)), *arguments)
+            command(Errand(name, context.obj, group(Common)), *arguments)
         else:
             _run_on_ranks(command, parsed, context.obj, group(Common), config)
         return None
@@ -157,4 +157,6 @@ def register(app: typer.Typer, command: Callable[..., None]) -> None:
     invoke.__signature__ = inspect.Signature(list(_flags(command)))  # type: ignore[attr-defined]
     invoke.__annotations__ = {}
     summary, _, example = inspect.cleandoc(command.__doc__ or "").partition("Example:")
-    app.command(name, help=summary, epilog=f"Example: {example.strip()}")(invoke)
+    app.command(
+        name, help=summary, epilog=f"Example: {example.strip()}", rich_help_panel=PANEL_OF[name]
+    )(invoke)

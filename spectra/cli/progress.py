@@ -1,6 +1,7 @@
 """What standard error shows: progress while a long stage runs, and the summary."""
 
 import logging
+import os
 import shutil
 import sys
 import threading
@@ -22,7 +23,10 @@ def announcing_compilation(speak: bool) -> Iterator[None]:
 
         def on_start(self, _: object) -> None:
             if self.pending:
-                print("spectra: compiling kernels for this machine, once", file=sys.stderr)
+                print(
+                    "spectra: compiling kernels for this machine, once (up to half a minute)",
+                    file=sys.stderr,
+                )
             self.pending = False
 
         def on_end(self, _: object) -> None:
@@ -42,7 +46,7 @@ class Display(logging.Handler):
     def __init__(self, status: Callable[[], str]) -> None:
         super().__init__()
         self._status, self._notes = status, list[str]()
-        self._is_terminal = sys.stderr.isatty()
+        self._is_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._done = threading.Event()
 
     def emit(self, record: logging.LogRecord) -> None:

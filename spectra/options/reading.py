@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 from spectra.errors import InputError
 from spectra.options.base import Options, option, require
@@ -37,9 +37,7 @@ class Reading(Options):
     )
     delimiter: str | None = option(None, "Field separator: a character, tab or space.", "CHAR")
     encoding: str | None = option(None, "Text encoding, if not UTF-8.", "NAME")
-    format: Format | None = option(
-        None, f"If the file's name misleads: {', '.join(get_args(Format))}.", "NAME"
-    )
+    format: Format | None = option(None, "The format, if the file's name misleads.")
     sheet: str | None = option(None, "Excel: the sheet to read.", "NAME")
     where: tuple[str, ...] = option((), "Keep rows where COL=VALUE (or != < >).", "TEST")
     duplicates: Literal["once", "sum", "max"] | None = option(

@@ -105,7 +105,7 @@ def test_flags_win_over_the_config(spectra, write, folder):
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("dampnig = 0.5", "did you mean damping"),
+        ("dampnig = 0.5", "did you mean 'damping'"),
         ("top = 1.5", "--top"),
         ("reverse = 'no'", "true or false"),
         ("damping = ", "job.toml"),

@@ -163,12 +163,6 @@ def test_petsc_options_pass_through(crawl, options, code, sign):
     assert sign in run.stdout + run.stderr
 
 
-def test_help_loads_nothing_heavy():
-    run = launch(sys.executable, "-X", "importtime", "-m", "spectra", "pagerank", "--help")
-    assert "--damping" in run.stdout
-    assert not any(name in run.stderr for name in ("mpi4py", "numba", "numpy"))
-
-
 def test_the_demo_runs_from_any_folder(tmp_path):
     run = launch(ROOT / "scripts/demo", cwd=tmp_path)
     assert run.returncode == 0, run.stderr

@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from spectra.cli.commands import PANEL_OF
 from spectra.cli.invocation import Errand, Parsed
 from spectra.options import require
 from spectra.options.submitting import Submitting
@@ -22,7 +23,7 @@ def submit(errand: Errand, slurm: Submitting) -> None:
     logs = [f"--output={path}" for path in errand.common.output]
     slurm = replace(slurm, sbatch=(*logs, *slurm.sbatch))
     has_checkpoint = False
-    if words[0] == "spectra" or words[0] in errand.commands or not shutil.which(words[0]):
+    if words[0] == "spectra" or words[0] in PANEL_OF or not shutil.which(words[0]):
         words = words[words[0] == "spectra" :]
         job = errand.parse(words)  # a slip shows now, not after hours in the queue
         has_checkpoint = job.checkpoint is not None

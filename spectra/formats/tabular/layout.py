@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from spectra.errors import InputError
+from spectra.errors import InputError, guess
 from spectra.formats.tabular.batches import shown
 from spectra.formats.tabular.cells import Condition, is_number
 from spectra.formats.tabular.column_words import (
@@ -211,8 +211,9 @@ class _Chooser:
         if not found and wanted.isdecimal() and 1 <= int(wanted) <= self.width:
             return int(wanted) - 1
         if len(found) != 1:
+            named = "several columns" if found else "no column" + guess(wanted, self.header)
             raise self.table.unclear(
-                f"{flag} {shown(wanted)} names {'several columns' if found else 'no column'}",
+                f"{flag} {shown(wanted)} names {named}",
                 f"give a name from the header or a number from 1 to {self.width}",
             )
         return found[0]
