@@ -33,6 +33,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "comm" in item.fixturenames:
             item.add_marker("collective")
+    items.sort(key=lambda item: item.path.name != "test_on_ranks.py")  # the longest starts first
 
 
 def pytest_runtest_logreport(report):

@@ -6,7 +6,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("SPECTRA_DATA", ROOT.parent / "shared" / "data"))
-ENVIRONMENT = dict(os.environ)  # as it was before the tests started MPI and set its variables
+# As it was before the tests started MPI. Tests run side by side, so ranks that wait must yield.
+ENVIRONMENT = dict(os.environ, MPIR_CVAR_ENABLE_HEAVY_YIELD="1")
 
 
 def command_line(arguments, ranks=None):
