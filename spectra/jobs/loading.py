@@ -1,4 +1,4 @@
-"""From a user's files or a stored graph to a graph that is ready for work."""
+"""From a user's files, a stored graph or one in memory to a graph that is ready for work."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ from spectra.graph.build import build_graph
 from spectra.graph.edges import Edges
 from spectra.graph.graph import Graph
 from spectra.graph.rearrange import as_edges, reversed_links
-from spectra.jobs.task import Task
+from spectra.jobs.task import HeldGraph, Task
 from spectra.options import Distribution, Reading
 from spectra.parallel.agree import Comm, on_root
 from spectra.parallel.stages import counted, note, stage
@@ -87,9 +87,10 @@ def load_graph(
     distribution: Distribution,
     *,
     reverse: bool = False,
+    held: HeldGraph | None = None,
 ) -> Graph:
     """Collective. Read the graph, and order and partition it."""
-    stored = on_root(comm, lambda: next(filter(is_hdf5, paths), None))
+    stored = None if held else on_root(comm, lambda: next(filter(is_hdf5, paths), None))
     if stored and len(paths) > 1:
         raise InputError(f"{stored} is a stored graph, which must be the only input")
     if stored:
@@ -98,9 +99,9 @@ def load_graph(
     if stored:
         graph = _from_store(comm, stored, reading, distribution)
     else:
-        edges = read_edges(comm, paths, reading)
+        found = held.read(reading) if held else read_edges(comm, paths, reading)
         with stage(comm, "setup"):
-            graph = _built(edges, reading, distribution)
+            graph = _built(found, reading, distribution) if isinstance(found, Edges) else found
     with stage(comm, "setup"):
         if reading.core:
             from spectra.graph.cores import core_of  # it has kernels to load
@@ -120,6 +121,8 @@ def load(
     with_balance: bool = True,
 ) -> Graph:
     """Collective. The task's graph, with its size noted and recorded."""
-    graph = load_graph(task.comm, task.paths, reading, distribution, reverse=reverse)
+    graph = load_graph(
+        task.comm, task.paths, reading, distribution, reverse=reverse, held=task.graph
+    )
     task.figures |= summarize(graph, with_balance)
     return graph

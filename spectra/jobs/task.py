@@ -3,10 +3,20 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from spectra.formats.tables import HeldTable
+from spectra.graph.edges import Edges
+from spectra.graph.graph import Graph
+from spectra.options import Reading
 from spectra.parallel.agree import Comm
+
+
+class HeldGraph(Protocol):
+    """A graph that a Python caller holds in memory."""
+
+    def read(self, reading: Reading) -> Edges | Graph:
+        """Collective. Like `read_edges`; or the graph itself, if nothing is left to build."""
 
 
 @dataclass
@@ -14,6 +24,7 @@ class Task:
     """The ranks and the input. `figures` are for the record, and outlast a job that fails.
 
     A job calls `expect_rows` before its long work, so that the caller can refuse the table early.
+    With a held `graph`, the one path is only what messages call it.
     """
 
     comm: Comm
@@ -21,6 +32,7 @@ class Task:
     figures: dict[str, Any] = field(default_factory=dict)
     expect_rows: Callable[[int], None] = lambda _: None
     held: Mapping[Path, HeldTable] = field(default_factory=dict)
+    graph: HeldGraph | None = None
 
     def side_input(self, path: Path) -> Path | HeldTable:
         """What an option's file name stands for: a Python caller may give a table in its place."""

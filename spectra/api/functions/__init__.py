@@ -1,0 +1,1 @@
+"""A thin function for each job, as `cli.commands` has a thin command."""

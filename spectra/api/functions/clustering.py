@@ -1,0 +1,72 @@
+from typing import TYPE_CHECKING, Any
+
+from spectra.api.keywords import public
+from spectra.api.results import Summary, Tree
+from spectra.options import Clustering, Distribution, Reading, Stopping, require
+from spectra.options.checkpointing import Checkpointing
+
+if TYPE_CHECKING:
+    from spectra.api.call import Call
+
+
+@public
+def cocluster(
+    call: "Call",
+    graph: Any,
+    stopping: Stopping,
+    method: Clustering,
+    reading: Reading,
+    distribution: Distribution,
+    checkpointing: Checkpointing,
+) -> Tree:
+    """Find the submarkets of a bipartite graph: a tree of clusters of rows and columns.
+
+    Example: spectra.cocluster(bids, rows="search", columns="advertiser", clusters=32)
+    """
+    from spectra.jobs.clustering import cocluster
+
+    outcome = cocluster(call.task(graph), stopping, method, reading, distribution, checkpointing)
+    return call.deliver(Tree, outcome)
+
+
+@public
+def cluster(
+    call: "Call",
+    graph: Any,
+    stopping: Stopping,
+    method: Clustering,
+    reading: Reading,
+    distribution: Distribution,
+    checkpointing: Checkpointing,
+) -> Tree:
+    """Find the communities of an ordinary graph: a tree of clusters of nodes.
+
+    Example: spectra.cluster(networkx.karate_club_graph(), clusters=2).labels
+    """
+    from spectra.jobs.clustering import cluster
+
+    outcome = cluster(call.task(graph), stopping, method, reading, distribution, checkpointing)
+    return call.deliver(Tree, outcome)
+
+
+@public
+def cut(call: "Call", tree: Any, stopping: Stopping) -> Tree:
+    """Take coarser clusters from a tree, or from its .h5 file, by merging its leaves.
+
+    Example: spectra.cut("tree.h5", clusters=8)
+    """
+    from spectra.jobs.trees import cut
+
+    return call.deliver(Tree, cut(call.task_on(tree), stopping))
+
+
+@public
+def describe(call: "Call", tree: Any, stopping: Stopping, *, top: int = 5) -> Summary:
+    """Say what each cluster of a tree is: its size, its tightness, its `top` telling names.
+
+    Example: spectra.describe(tree, depth=3).to_pandas()
+    """
+    from spectra.jobs.trees import describe
+
+    require(top >= 1, f"--top {top}: must be at least 1")
+    return call.deliver(Summary, describe(call.task_on(tree), stopping, top))

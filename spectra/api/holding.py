@@ -1,0 +1,155 @@
+"""What a result holds on this rank, and the views of it that need no other rank."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+from mpi4py import MPI
+
+from spectra.api.inputs.naming import Naming, Side
+from spectra.api.inputs.sharing import everywhere
+from spectra.compiled import Array, Flags
+from spectra.formats.output import together, write_in_rank_order
+from spectra.formats.tables import Table, check_table_name, write_table
+from spectra.graph.edges import Nodes
+from spectra.jobs.preparing import about, check_files
+from spectra.jobs.results import NodeResult, Result
+from spectra.parallel.agree import Comm
+from spectra.parallel.columns import Column, as_text, concatenate, is_text, take
+from spectra.parallel.exchange import Route
+from spectra.parallel.ownership import Ownership
+
+
+def _is_column(table: Table) -> Flags:
+    return pc.equal(table["side"], "column").to_numpy(zero_copy_only=False)
+
+
+def _by_side(table: Table) -> list[Table]:
+    if "side" not in table:
+        return [table]
+    is_column = _is_column(table)
+    groups = np.flatnonzero(~is_column), np.flatnonzero(is_column)
+    return [{k: take(v, rows) for k, v in table.items() if k != "side"} for rows in groups]
+
+
+def _filler(column: Column) -> Column:
+    return (
+        as_text([""]) if is_text(column) else np.array([np.nan if column.dtype.kind == "f" else -1])
+    )
+
+
+def _aligned(comm: Comm, table: Table, side: Side) -> Table:
+    """Collective. A row for each of the input's nodes, even those that `core` has taken out."""
+    is_chosen = side.bounds is not None and comm.size > 1
+    owners = Ownership(comm, side.bounds) if is_chosen else Ownership.even(comm, side.count)  # type: ignore[arg-type]
+    positions = side.positions(table["node"]).astype(np.uint32)
+    if comm.size == 1 and np.array_equal(positions, owners.ids()):
+        return table
+    route = Route(comm, owners.rank_of(positions))
+    arrived = route.send(positions) - np.uint32(owners.start)
+    rows = np.full(owners.count, len(arrived))
+    rows[arrived] = np.arange(len(arrived))
+    aligned = {"node": side.names_of(owners.start, owners.stop)}
+    for name in (name for name in table if name != "node"):
+        column = route.send(table[name])
+        has_gaps = len(arrived) < owners.count
+        aligned[name] = take(concatenate([column, _filler(column)]) if has_gaps else column, rows)
+    return aligned
+
+
+def _all_of(comm: Comm, table: Table) -> Table:
+    return {name: everywhere(comm, column) for name, column in table.items()}
+
+
+@dataclass
+class Holding:
+    """A job's outcome, on `comm`'s ranks. On one rank the views are made when first asked for."""
+
+    comm: Comm
+    outcome: Result | NodeResult
+    naming: Naming
+    inputs: Sequence[Path] = ()  # which saving must not overwrite
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return self.comm.size == 1
+
+    @cached_property
+    def table(self) -> Table:
+        return self.outcome.table
+
+    @cached_property
+    def sides(self) -> list[Table]:
+        """For a table with a row for each node: the rows' and the columns', in input order."""
+        outcome = self.outcome
+        tables = _by_side(
+            outcome.in_input_order() if isinstance(outcome, NodeResult) else self.table
+        )
+        if not self.naming.sides:
+            return tables
+        return [_aligned(self.comm, *pair) for pair in zip(tables, self.naming.sides, strict=True)]
+
+    @cached_property
+    def split_paths(self) -> list[str]:
+        """Of a tree, the most urgent first."""
+        return everywhere(self.comm, (self.outcome.annex or {})["splits/path"]).to_pylist()
+
+    def names(self, table: Table) -> Array:
+        """The column `node`, as the caller knows the nodes."""
+        if "side" not in table:
+            return self.naming.shown(table["node"], 0)
+        is_column = _is_column(table)
+        parts = [self.naming.shown(part["node"], k) for k, part in enumerate(_by_side(table))]
+        names = np.empty(
+            len(is_column), parts[0].dtype if parts[0].dtype == parts[1].dtype else object
+        )
+        names[~is_column], names[is_column] = parts
+        return names
+
+    def joinable(self) -> Table:
+        """As a side input of another job, which needs no order and no `top`."""
+        outcome = self.outcome
+        if isinstance(outcome, NodeResult) and self.is_whole:
+            return outcome.in_input_order()
+        return dict(self.table)
+
+    def without_rows(self) -> "Holding":
+        """The share of another rank, beside one that has it whole."""
+        tables = [{k: v[:0] for k, v in t.items()} for t in (self.table, self.outcome.annex or {})]
+        return replace(self, outcome=Result(tables[0], annex=tables[1] or None))
+
+    def gathered(self, comm: Comm) -> "Holding":
+        """Collective. All of it, on each rank."""
+        outcome = self.outcome
+        if comm.size == 1:
+            return self
+        if isinstance(outcome, NodeResult):
+            nodes = replace(outcome.nodes, owners=Ownership(comm, outcome.nodes.owners.bounds))
+            values = _all_of(comm, replace(outcome, nodes=nodes).in_input_order())
+            values.pop("side", None)
+            owners = Ownership.even(MPI.COMM_SELF, outcome.nodes.owners.total)
+            nodes = Nodes(owners, values.pop("node"), outcome.nodes.row_count)
+            outcome = replace(outcome, nodes=nodes, values=values)
+        else:
+            annex = outcome.annex and _all_of(comm, outcome.annex)
+            outcome = Result(_all_of(comm, self.table), outcome.figures, annex)
+        return replace(self, comm=MPI.COMM_SELF, outcome=outcome)
+
+    def save(
+        self, comm: Comm, paths: Sequence[Path], record: Path | None, figures: dict[str, Any]
+    ) -> None:
+        """Collective."""
+        for path in paths:
+            check_table_name(path)
+        check_files(comm, [*paths, record], self.inputs)
+        with together(comm):
+            for path in paths:
+                write_table(comm, path, self.table, about(figures), self.outcome.annex)
+            if record:
+                text = json.dumps(figures, indent=2) + "\n"
+                write_in_rank_order(comm, record, [text.encode()][comm.rank :])

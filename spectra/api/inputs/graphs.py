@@ -1,0 +1,159 @@
+"""Telling what kind of graph a caller has given. Collective throughout."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from spectra.api.inputs.columns import Columns, columns_in, is_from
+from spectra.api.inputs.naming import Naming, Side, as_array, names_for, objects_in
+from spectra.api.inputs.sharing import are_copies, everywhere
+from spectra.api.keywords import LISTS
+from spectra.api.part import Part
+from spectra.errors import InputError
+from spectra.formats.node_lists import NodeList, read_labels
+from spectra.formats.reading import _node_list
+from spectra.graph.mentions import Mentions
+from spectra.graph.numbering import number
+from spectra.jobs.task import HeldGraph
+from spectra.options import Reading, require
+from spectra.parallel.agree import Comm, agreeing
+from spectra.parallel.ownership import Ownership
+
+Kind = Literal["files", "matrix", "PETSc matrix", "NetworkX graph", "table"]
+_KINDS = "a path, a SciPy, NumPy or PETSc matrix, a table of edges or a NetworkX graph"
+
+
+@dataclass
+class Input:
+    """Files by their names or patterns, or else a `graph` in memory."""
+
+    names: list[str]
+    graph: HeldGraph | None = None
+    naming: Naming = field(default_factory=Naming)
+    is_whole: bool = False  # the caller has all of it in one place, and so gets all the result
+
+
+def paths_in(thing: Any) -> list[str] | None:
+    items = thing if isinstance(thing, list | tuple) and thing else [thing]
+    if all(isinstance(item, str | os.PathLike) for item in items):
+        return [os.path.expanduser(item) for item in items]  # noqa: PTH111  # there is no shell
+    return None
+
+
+def _recognized(thing: Any) -> tuple[Kind | None, Any]:
+    if thing is None:
+        return None, None
+    if (paths := paths_in(thing)) is not None:
+        return "files", paths
+    if isinstance(thing, np.ndarray) or is_from(thing, "scipy.sparse", "spmatrix"):
+        return "matrix", thing
+    if is_from(thing, "scipy.sparse", "sparray"):
+        return "matrix", thing
+    if is_from(thing, "petsc4py.PETSc", "Mat"):
+        return "PETSc matrix", thing
+    if is_from(thing, "networkx", "Graph"):
+        return "NetworkX graph", thing
+    if (table := columns_in(thing)) is not None:
+        return "table", table
+    raise InputError(f"cannot take a graph from a {type(thing).__name__}; give {_KINDS}")
+
+
+def _side(comm: Comm, option: str, held: Any) -> Side:
+    with agreeing(comm):
+        is_list = hasattr(held, "__iter__") and not isinstance(held, Mapping | set | frozenset)
+        require(is_list, f"{option} is a {type(held).__name__}; give all the names, in order")
+        side = Side.of(held, option)
+    if comm.size > 1:
+        are_copies(comm, side.fingerprint(), option)
+    return side
+
+
+def _labels(comm: Comm, reading: Reading, held: Mapping[str, Any]) -> dict[str, Side]:
+    sides = {}
+    for option in LISTS:
+        if option in held:
+            sides[option] = _side(comm, option, held[option])
+        elif path := getattr(reading, option):
+            labels = everywhere(comm, read_labels(comm, path, reading.encoding).labels)
+            sides[option] = Side.of(as_array(labels), str(path))
+    return sides
+
+
+def _list_of(comm: Comm, reading: Reading, held: Mapping[str, Any], side: str) -> NodeList | None:
+    if (option := f"{side}labels") in held:
+        names = _side(comm, option, held[option])
+        span = NodeList.of_span(comm, option, range(names.count))
+        labels = names.names_of(span.keys.owners.start, span.keys.owners.stop)
+        listed = NodeList(option, span.keys, span.span, labels)
+        return listed.counted_from(reading.first_id or 0)
+    if (option := f"{side}nodes") in held:
+        mentions = Mentions(1)
+        with agreeing(comm):
+            mentions.add(names_for(objects_in(held[option]))[: 0 if comm.rank else None])
+        return NodeList(option, number(comm, mentions))
+    paths = getattr(reading, f"{side}nodes"), getattr(reading, f"{side}labels")
+    return _node_list(comm, reading, *paths, ())
+
+
+def _node_lists(comm: Comm, held: Mapping[str, Any], reading: Reading) -> list[NodeList | None]:
+    sides = ["row_", "column_"] if reading.two_sided else [""]
+    return [_list_of(comm, reading, held, side) for side in sides]
+
+
+def _table(comm: Comm, table: Columns | None, is_part: bool, held: Mapping[str, Any]) -> Input:
+    from spectra.api.inputs.table import NAME, HeldEdges
+
+    columns, naming = table or Columns([], []), Naming()
+    rows = range(columns.count) if is_part else HeldEdges.share(comm, columns, table is not None)
+    first = Ownership.of_counts(comm, columns.count).start if is_part else 0
+    edges = HeldEdges(comm, columns, rows, first, naming, partial(_node_lists, comm, held))
+    return Input([NAME], edges, naming, not is_part)
+
+
+def _matrix(
+    comm: Comm, matrix: Any, is_part: bool, labels: dict[str, Side], two_sided: bool
+) -> Input:
+    from spectra.api.inputs.matrix import HeldMatrix
+    from spectra.api.inputs.stripes import shared_matrix, stacked_matrix
+
+    stripe = stacked_matrix(comm, matrix) if is_part else shared_matrix(comm, matrix)
+    held = HeldMatrix(comm, stripe, Naming(), labels)
+    held.naming.sides = held.sides(two_sided)
+    return Input([held.name], held, held.naming, not is_part)
+
+
+def input_of(comm: Comm, thing: Any, reading: Reading, held: Mapping[str, Any]) -> Input:
+    """`held` has the lists of nodes that were given in memory."""
+    is_part = isinstance(thing, Part)
+    with agreeing(comm):
+        kind, thing = _recognized(thing.rows if is_part else thing)
+    (kind, is_part), *others = comm.allgather((kind, is_part))
+    require(kind is not None, f"the graph is None{' on rank 0' * bool(others)}; give {_KINDS}")
+    may_lack = [] if is_part or kind in ("files", "PETSc matrix") else [(None, False)]
+    require(
+        all(other in [(kind, is_part), *may_lack] for other in others),
+        f"rank 0 gives {'a part of ' * is_part}{'the' if kind == 'files' else 'a'} {kind}, and "
+        "another rank does not; give the same kind of input on each",
+    )
+    require(not is_part or kind in ("matrix", "table"), f"spectra.Part does not take the {kind}")
+    if kind == "files":
+        are_copies(comm, thing, "the path")
+        for option in held.keys() & set(LISTS):
+            raise InputError(f"the graph is a file, so {option} must be a file too")
+        return Input(thing)
+    if kind == "table":
+        return _table(comm, thing, is_part, held)
+    if kind == "NetworkX graph":
+        from spectra.api.inputs.network import NAME, HeldNetwork
+
+        network = HeldNetwork.of(comm, thing)
+        return Input([NAME], network, network.naming, True)
+    if kind == "PETSc matrix":
+        from spectra.api.inputs.stripes import rows_of_petsc
+
+        thing, is_part = rows_of_petsc(comm, thing), True
+    return _matrix(comm, thing, is_part, _labels(comm, reading, held), reading.two_sided)

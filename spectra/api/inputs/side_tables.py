@@ -1,0 +1,139 @@
+"""Side inputs in memory, such as `teleport`: each becomes the table that its file would hold."""
+
+from collections.abc import Iterable, Mapping
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spectra.api.inputs.columns import Columns, arrow_column, columns_in, is_from
+from spectra.api.inputs.naming import Naming
+from spectra.api.inputs.sharing import are_copies, checksum
+from spectra.api.part import OR_PARTS, Part
+from spectra.api.results import Result
+from spectra.errors import InputError
+from spectra.formats.tables import HeldTable, Table
+from spectra.options import require
+from spectra.parallel.agree import Comm, agreeing, anywhere
+from spectra.parallel.columns import Column, as_text, concatenate, is_text, take
+from spectra.parallel.ownership import Ownership
+
+_FORMS = "a path, a dict or Series by name, a list of names, a table, or an array of floats"
+
+
+def _column(values: Any) -> Column:
+    """What is missing becomes NaN or blank text."""
+    column = arrow_column(values)
+    if pa.types.is_signed_integer(column.type) and not column.null_count:
+        return column.to_numpy().astype(np.int64)
+    if pa.types.is_floating(column.type) or pa.types.is_boolean(column.type):
+        return pc.cast(column, pa.float64()).to_numpy(zero_copy_only=False)
+    return pc.fill_null(as_text(column), "")
+
+
+def _is_by_position(option: str, items: Any, naming: Naming) -> bool:
+    """Floats are a value for each node. So many whole numbers could as well be names."""
+    if not isinstance(items, np.ndarray):
+        return isinstance(items, list) and bool(items) and all(type(x) is float for x in items)
+    count = naming.known.count if naming.known else sum(side.count for side in naming.sides)
+    require(
+        items.dtype.kind not in "iu" or not 1 < len(items) == count,
+        f"{option} has a whole number for each node, and those could be names or values; "
+        f"pass {option}.tolist() for names, or {option}.astype(float) for values",
+    )
+    return items.dtype.kind in "fb"
+
+
+def _by_position(option: str, values: Any, naming: Naming, owners: Ownership) -> Table:
+    sides = [naming.known] if naming.known else naming.sides
+    require(bool(sides), f"{option} has values but no names; give a dict or a Series")
+    count = sum(side.count for side in sides)
+    require(
+        owners.total == count,
+        f"{option} has {owners.total:,} values, and the graph has {count:,} nodes",
+    )
+    parts = [side.names_of(0, side.count) for side in sides[: 2 * (len(sides) > 1)]]
+    if not parts:
+        return {"node": sides[0].names_of(owners.start, owners.stop), "value": _column(values)}
+    names = concatenate(list(map(as_text, parts)) if any(map(is_text, parts)) else parts)
+    side = take(as_text(["row", "column"]), (owners.ids() >= sides[0].count).astype(np.int8))
+    return {"side": side, "node": names[owners.start : owners.stop], "value": _column(values)}
+
+
+def _from_columns(table: Columns, naming: Naming, option: str) -> Table:
+    usual = ["set", "node", "value"] if option == "teleport_sets" else ["node", "value"]
+    require(table.has_header or len(table.names) <= len(usual), f"name the columns of {option}")
+    return {
+        name: naming.as_jobs_know(values) if name == "node" and naming.known else _column(values)
+        for name, values in zip(
+            table.names if table.has_header else usual, table.values, strict=False
+        )
+    }
+
+
+def _from_sets(sets: Mapping[Any, Any], naming: Naming) -> Table:
+    keys, nodes, weights = list[str](), list[Any](), list[Any]()
+    for key, members in sets.items():
+        if isinstance(members, str) or not isinstance(members, Iterable):
+            members = [members]
+        pairs = members.items() if hasattr(members, "items") else zip(members, repeat(1.0))
+        columns = list(zip(*pairs, strict=True))
+        require(bool(columns), f"the teleport set {key!r} is empty; give it a node")
+        keys += [str(key)] * len(columns[0])
+        nodes += columns[0]
+        weights += columns[1]
+    return {"set": as_text(keys), "node": naming.as_jobs_know(nodes), "value": _column(weights)}
+
+
+def _by_name(option: str, thing: Any, naming: Naming) -> Table:
+    if isinstance(thing, Result):
+        return thing._holding.joinable()
+    if isinstance(thing, Mapping) and option == "teleport_sets":
+        return _from_sets(thing, naming)
+    if isinstance(thing, Mapping):
+        return {"node": naming.as_jobs_know(thing), "value": _column(list(thing.values()))}
+    if is_from(thing, "pandas", "Series"):
+        is_counted = is_from(thing.index, "pandas", "RangeIndex")
+        if is_counted and option != "known" and thing.dtype.kind not in "iufb":
+            return {"node": naming.as_jobs_know(thing)}
+        return {"node": naming.as_jobs_know(thing.index), "value": _column(thing)}
+    are_names = isinstance(thing, list | tuple) and option in ("teleport", "dangling", "start")
+    if not are_names and (table := columns_in(thing)) is not None:
+        return _from_columns(table, naming, option)
+    if isinstance(thing, pa.Array | pa.ChunkedArray):
+        return {"node": _column(thing)}
+    if not isinstance(thing, Iterable):
+        raise InputError(f"{option} is a {type(thing).__name__}; give {_FORMS}")
+    is_set = isinstance(thing, set | frozenset)  # whose order differs from rank to rank
+    return {"node": naming.as_jobs_know(sorted(thing, key=str) if is_set else thing)}
+
+
+def held_table(comm: Comm, option: str, thing: Any, naming: Naming) -> HeldTable:
+    """Collective. Of a whole table, only rank 0's copy is kept."""
+    is_vector, is_part = is_from(thing, "petsc4py.PETSc", "Vec"), isinstance(thing, Part)
+    thing = thing.rows if is_part else thing.array_r if is_vector else thing
+    is_part |= is_vector or (isinstance(thing, Result) and not thing.is_whole)
+    with agreeing(comm):
+        require(
+            not isinstance(thing, np.ndarray) or thing.ndim == 1, f"give {option} one dimension"
+        )
+        is_by_position = _is_by_position(option, thing, naming)
+    if anywhere(comm, is_by_position):
+        whole = Ownership(comm, np.append(np.zeros(comm.rank + 1, int), len(thing)))
+        owners = Ownership.of_counts(comm, len(thing)) if is_part else whole
+        with agreeing(comm):
+            table = _by_position(option, thing, naming, owners)
+    else:
+        with agreeing(comm):
+            table = _by_name(option, thing, naming)
+    if comm.size > 1:
+        are_copies(comm, (list(table), is_part or checksum(*table.values())), option, OR_PARTS)
+    for name, column in table.items():
+        kinds = set(comm.allgather("text" if is_text(column) else column.dtype.kind))
+        column = (
+            as_text(column) if "text" in kinds else column.astype(float) if "f" in kinds else column
+        )
+        table[name] = column[: 0 if comm.rank and not is_part else None]
+    return HeldTable(option, table)

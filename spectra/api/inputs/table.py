@@ -1,0 +1,131 @@
+"""A table of edges in memory. It is read by the rules of a file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from spectra.api.inputs.columns import Columns, arrow_column, rows_of
+from spectra.api.inputs.naming import Naming
+from spectra.api.inputs.sharing import are_copies
+from spectra.api.part import OR_PARTS
+from spectra.errors import InputError
+from spectra.formats.links import Links, numbered
+from spectra.formats.node_lists import NodeList
+from spectra.formats.readers.parquet import _cells, _shown_cells
+from spectra.formats.tabular.batches import Batch, Ledger
+from spectra.formats.tabular.layout import Layout, Sample, find_layout
+from spectra.formats.tabular.link_rows import LinkRows
+from spectra.formats.text.sample import SAMPLE_ROWS
+from spectra.graph.edges import Edges
+from spectra.options import Reading, require
+from spectra.parallel.agree import Comm, agreeing, anywhere
+from spectra.parallel.ownership import Ownership
+from spectra.parallel.stages import note, stage
+
+NAME = "the table"
+_BATCH_ROWS = 1 << 17
+_COMPARED_ROWS = 256  # that tell whether the ranks' tables are copies
+
+
+def _cells_shown(table: Columns, rows: slice) -> list[list[str]]:
+    return [_shown_cells(arrow_column(rows_of(column, rows))) for column in table.values]
+
+
+def _plan(table: Columns, reading: Reading) -> Layout:
+    require(len(table.names) > 1, f"{NAME} needs two or more columns")
+    rows = list(zip(*_cells_shown(table, slice(SAMPLE_ROWS)), strict=True))
+    chosen = reading.source, reading.target, reading.rows, reading.columns, reading.weight
+    if table.has_header or any(chosen) or reading.where:
+        sample = Sample(NAME, [table.names, *rows], range(-1, len(rows)), unit="row")
+        try:
+            return find_layout(sample, reading, has_header=True)
+        except InputError as error:  # a header is no row here
+            text = str(error).replace(", row -1:", ":").replace("row -1:", "columns:")
+            raise InputError(text) from None
+    sample = Sample(NAME, rows, range(len(rows)), unit="row")
+    return find_layout(sample, replace(reading, header=False))
+
+
+def _is_text(column: Any) -> bool:
+    kind = arrow_column(rows_of(column, slice(SAMPLE_ROWS))).type
+    return not (pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+
+@dataclass
+class HeldEdges:
+    """This rank reads `rows` of its table, and counts the table's first row as `first`."""
+
+    comm: Comm
+    table: Columns
+    rows: range
+    first: int
+    naming: Naming
+    node_lists: Callable[[Reading], list[NodeList | None]]
+
+    @staticmethod
+    def share(comm: Comm, table: Columns, is_given: bool) -> range:
+        """Collective. This rank's rows of a table that rank 0 has whole."""
+        if comm.size == 1:
+            return range(table.count)
+        with agreeing(comm):
+            some = _cells_shown(table, slice(None, None, table.count // _COMPARED_ROWS + 1))
+        if are_copies(comm, (table.names, table.count, some) if is_given else None, NAME, OR_PARTS):
+            owners = Ownership.even(comm, table.count)
+            return range(owners.start, owners.stop)
+        return range(0 if comm.rank else table.count)
+
+    def _layout(self, reading: Reading) -> tuple[Layout, list[str], list[bool]]:
+        """Collective. As the first rank with any rows finds it; and which ends are text."""
+        comm, table, plan = self.comm, self.table, None
+        counts = comm.allgather(len(self.rows))
+        require(any(counts), f"{NAME} has no rows")
+        planner = next(rank for rank, count in enumerate(counts) if count)
+        with agreeing(comm):
+            if comm.rank == planner:
+                layout = _plan(table, reading)
+                plan = layout, table.names, [_is_text(table.values[k]) for k in layout.ends]
+        return comm.bcast(plan, planner)
+
+    def _add(self, rows: LinkRows) -> None:
+        weight = None if rows.layout.weight is None else 2
+        for start in self.rows[::_BATCH_ROWS]:
+            span, columns = slice(start, min(start + _BATCH_ROWS, self.rows.stop)), []
+            for at, k in enumerate(rows.layout.wanted()):
+                values = arrow_column(rows_of(self.table.values[k], span))
+                try:
+                    columns.append(_cells(values, at == weight))
+                except pa.ArrowException as error:
+                    name = self.table.names[k]
+                    raise InputError(
+                        f"cannot read the column {name!r} of {NAME}: {error}"
+                    ) from None
+            rows.add(Batch(0, np.arange(span.start, span.stop) + self.first, columns))
+            if rows.links.ledger.failed:
+                return
+
+    def read(self, reading: Reading) -> Edges:
+        """Collective."""
+        comm, ledger = self.comm, Ledger([NAME], reading.skip_bad_rows, "row")
+        flags = "--header", "--no-header", "--delimiter", "--encoding", "--format", "--sheet"
+        reading.refuse("the graph is a table in memory", *flags)
+        with stage(comm, "read"):
+            layout, names, is_text = self._layout(reading)
+            differs = anywhere(comm, bool(self.rows) and self.table.names != names)
+            require(not differs, f"the parts of {NAME} differ in their columns")
+            note(f"{NAME}: {layout.summary()}")
+            lists = self.node_lists(reading)
+            links = Links(ledger, reading.two_sided, layout.weight is not None)
+            rows = LinkRows(links, replace(layout, header=None, on_trial=[]))
+            with agreeing(comm):
+                self._add(rows)
+            ledger.settle(comm)
+            rows.finish(comm, Sample(NAME, [], []))
+        with stage(comm, "setup"):
+            edges = numbered(comm, links, lists)
+        require(edges.nodes.owners.total > 0, f"{NAME} has no links left to read")
+        if not any(listed and listed.labels is not None for listed in lists):
+            self.naming.is_text = is_text if reading.two_sided else [any(is_text)]
+        return edges

@@ -1,0 +1,216 @@
+"""Turning the classes of `spectra.options` into keyword arguments, as `cli.parsing` makes flags."""
+
+import difflib
+import inspect
+import os
+import textwrap
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import fields
+from functools import update_wrapper
+from numbers import Integral, Real
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, Union, get_args, get_origin
+
+from spectra.api.messages import Vocabulary, for_python
+from spectra.api.ranks import on_ranks
+from spectra.errors import InputError, SpectraError
+from spectra.options import Options, Reading
+
+if TYPE_CHECKING:
+    from spectra.api.call import Call
+
+_R = TypeVar("_R", covariant=True)
+_Parameter = inspect.Parameter
+LISTS = ("nodes", "labels", "row_nodes", "column_nodes", "row_labels", "column_labels")
+TABLES = ("teleport", "teleport_sets", "dangling", "start", "known")  # these may be held in memory
+_COLUMNS = ("source", "target", "weight", "rows", "columns")  # pandas may label them with numbers
+_KINDS = {bool: "True or False", int: "a whole number", float: "a number", str: "text"}
+_KINDS |= {Path: "a path", NoneType: "None"}
+
+
+class Function(Protocol[_R]):
+    """What type checkers know of a public function. `help` lists its options."""
+
+    def __call__(self, *arguments: Any, comm: Any = None, **options: Any) -> _R: ...
+
+
+def stand_in(name: str) -> Path:
+    """What an option holds in place of a path, if its value is in memory."""
+    return Path(f"<{name}>")
+
+
+def _alternatives(annotation: Any) -> tuple[Any, ...]:
+    return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+
+
+def _choices(annotation: Any) -> tuple[str, ...]:
+    literals = (each for each in _alternatives(annotation) if get_origin(each) is Literal)
+    return tuple(choice for each in literals for choice in get_args(each))
+
+
+def _guess(word: object, words: Any) -> str:
+    return "".join(f"; did you mean {w!r}?" for w in difflib.get_close_matches(str(word), words, 1))
+
+
+def _converted(name: str, annotation: Any, value: Any) -> Any:
+    """The value in the type that a flag would give."""
+    kinds, choices = _alternatives(annotation), _choices(annotation)
+    if annotation is Any:
+        return value
+    if getattr(value, "shape", None) == ():  # a NumPy scalar
+        value = value.item()
+    if get_origin(annotation) is tuple:
+        items = value if isinstance(value, list | tuple) else [value]
+        return tuple(_converted(name, get_args(annotation)[0], item) for item in items)
+    if isinstance(value, bool | NoneType):
+        if type(value) in kinds:
+            return value
+    elif isinstance(value, str) and value in choices:
+        return value
+    else:
+        text = (str, Integral) if name in _COLUMNS else str
+        accepted = {int: Integral, float: Real, Path: (str, os.PathLike), str: text}
+        for kind, given in accepted.items():
+            if kind in kinds and isinstance(value, given):  # type: ignore[arg-type]
+                return kind(value)
+    wanted = " or ".join([*map(repr, choices), *(_KINDS[k] for k in kinds if k in _KINDS)])
+    shown = textwrap.shorten(repr(value), 60, placeholder="...")
+    error = InputError if choices and isinstance(value, str) else TypeError
+    raise error(f"{name}={shown}: give {wanted}{_guess(value, choices)}")
+
+
+def _is_group(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, Options)
+
+
+def _keywords(group: type[Options]) -> Iterator[_Parameter]:
+    for field in fields(group):
+        yield _Parameter(
+            field.name, _Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type
+        )
+
+
+def _vocabulary(parameters: Any) -> Vocabulary:
+    return {
+        each.name: None if bool in _alternatives(each.annotation) else _choices(each.annotation)
+        for each in parameters
+    }
+
+
+READING = _vocabulary(_keywords(Reading))
+
+
+def _help(group: type[Options], vocabulary: Vocabulary) -> str:
+    lines = [f"{group.title}:"]
+    for field in fields(group):
+        text = for_python(field.metadata["help"], vocabulary)
+        if field.metadata["metavar"] in tuple("DFKNQX"):
+            text = text.replace(f" {field.metadata['metavar']} ", " this many ")
+        if choices := _choices(field.type):
+            text += f" One of: {', '.join(choices)}."
+        text += " A path, or held in memory." * (field.name in LISTS + TABLES)
+        lines += textwrap.wrap(
+            f"{field.name}: {text}", 92, initial_indent=" " * 4, subsequent_indent=" " * 8
+        )
+    return "\n".join(lines)
+
+
+class _Interface:
+    """The parameters of a function that takes a `Call`, then inputs and groups of options."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        declared = inspect.signature(function)
+        self.name = function.__name__
+        _, *parameters = declared.parameters.values()
+        self._declared = declared.replace(parameters=parameters)
+        self.groups = [each.annotation for each in parameters if _is_group(each.annotation)]
+        plain = [each for each in parameters if not _is_group(each.annotation)]
+        comm = _Parameter("comm", _Parameter.KEYWORD_ONLY, default=None)
+        options = [each for group in self.groups for each in _keywords(group)]
+        self.signature = declared.replace(parameters=[*plain, comm, *options])
+        self.vocabulary = {**READING, **_vocabulary([*plain, *options])}
+
+    def bound(self, arguments: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+        for name in options.keys() - self.signature.parameters.keys():
+            guess = _guess(name, self.signature.parameters) or f"; see help(spectra.{self.name})"
+            raise TypeError(f"{self.name}() has no option {name!r}{guess}")
+        try:
+            return dict(self.signature.bind(*arguments, **options).arguments)
+        except TypeError as error:
+            raise TypeError(f"{self.name}(): {error}") from None
+
+    def checked(self, given: Mapping[str, Any], held: dict[str, Any]) -> dict[str, Any]:
+        """What is in memory goes to `held`, and its option gets a stand-in for a path."""
+        values = {}
+        for name, value in given.items():
+            annotation = self.signature.parameters[name].annotation
+            if name in LISTS + TABLES and not isinstance(value, str | os.PathLike | NoneType):
+                held[name], value = value, str(stand_in(name))
+            if name in TABLES and isinstance(value, os.PathLike):
+                value = os.path.abspath(value)  # noqa: PTH100  # `dangling` takes it as text
+            values[name] = _converted(name, annotation, value)
+        return values
+
+    def arguments(self, values: Mapping[str, Any]) -> inspect.BoundArguments:
+        """For the function itself, after its `Call`."""
+        arguments = self._declared.bind_partial()
+        for name, each in self._declared.parameters.items():
+            if _is_group(group := each.annotation):
+                given = values.keys() & {field.name for field in fields(group)}
+                arguments.arguments[name] = group(**{key: values[key] for key in given})
+            elif name in values:
+                arguments.arguments[name] = values[name]
+        return arguments
+
+    def settings(self, values: Mapping[str, Any]) -> list[str]:
+        """The options that were given, without the inputs."""
+        kept = (name for name in values if self.signature.parameters[name].annotation is not Any)
+        shown = {name: str(v) if isinstance(v := values[name], Path) else v for name in kept}
+        return [f"{name}={value!r}" for name, value in sorted(shown.items())]
+
+
+def _ranks_of(arguments: Any) -> Any:
+    """A PETSc matrix knows its ranks, and so does a result."""
+    comms = [each.getComm() for each in arguments if hasattr(type(each), "getComm") and each]
+    return max(comms, key=lambda comm: comm.size, default=None)
+
+
+def public(function: Callable[..., _R]) -> Function[_R]:
+    """Export a function that takes a `Call`, then inputs and groups of options.
+
+    A parameter that is annotated `Any` is an input, and comes as the caller gave it.
+    """
+    interface = _Interface(function)
+
+    def run(call: "Call", arguments: Any, options: Mapping[str, Any]) -> _R:
+        with call.checking():
+            values = interface.checked(interface.bound(arguments, options), call.held)
+            bound = interface.arguments(values)
+        call.arguments = list(bound.arguments.values())
+        with call.recording(interface.settings(values)):
+            return function(call, *bound.args, **bound.kwargs)
+
+    def invoke(*arguments: Any, comm: Any = None, **options: Any) -> _R:
+        began = time.perf_counter()
+        with on_ranks(_ranks_of(arguments) if comm is None else comm) as (callers, own):
+            from spectra.api.call import Call
+
+            call = Call(interface.name, callers, own, interface.vocabulary, began)
+            try:
+                result = run(call, arguments, options)
+            except SpectraError as error:
+                error.args = (for_python(str(error), interface.vocabulary),)
+                # The job's frames would tell the caller nothing, and keep its graph in memory.
+                error.__context__ = None
+                raise error.with_traceback(None) from None
+        call.warn()
+        return result
+
+    update_wrapper(invoke, function, ("__name__", "__qualname__"))
+    helps = [_help(group, interface.vocabulary) for group in interface.groups]
+    invoke.__doc__ = "\n\n".join([inspect.cleandoc(function.__doc__ or ""), *helps])
+    invoke.__signature__ = interface.signature  # type: ignore[attr-defined]
+    invoke.__module__ = "spectra"
+    return invoke

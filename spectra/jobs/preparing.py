@@ -1,0 +1,64 @@
+"""What goes round any job, whoever calls it: checks of its files, and what its results record."""
+
+import re
+import resource
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from spectra.formats.hdf5 import StoredColumns
+from spectra.formats.output import STANDARD_OUTPUT, check_writable, remove_leftovers
+from spectra.formats.sizes import stored_size
+from spectra.jobs.room import check_room
+from spectra.options import Options
+from spectra.options.checkpointing import Checkpointing
+from spectra.parallel.agree import Comm, on_root
+
+STAGES = ("startup", "read", "setup", "solve", "write")
+_ABOUT = ("command", "nodes", "edges", "damping", "tol", "error_bound")
+
+
+def about(figures: Mapping[str, Any]) -> dict[str, Any]:
+    """What a result is, without what would make two runs' files differ."""
+    return {key: figures[key] for key in _ABOUT if key in figures}
+
+
+def peak_memory() -> int:
+    """Of this process, in bytes."""
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # Linux's getrusage would count the memory of the process that started this one.
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+def checkpoint_in(arguments: Sequence[object]) -> Path | None:
+    return next((each.checkpoint for each in arguments if isinstance(each, Checkpointing)), None)
+
+
+def side_files_in(arguments: Sequence[object]) -> list[Path]:
+    return [path for each in arguments if isinstance(each, Options) for path in each.files()]
+
+
+def check_files(comm: Comm, outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
+    """Collective. Refuse outputs that cannot be written, or that would replace an input."""
+    if files := [path for path in outputs if path and path != STANDARD_OUTPUT]:
+        on_root(comm, lambda: check_writable(files, inputs))
+        on_root(comm, lambda: remove_leftovers(files))
+
+
+def check_job(
+    comm: Comm,
+    job: str,
+    arguments: Sequence[object],
+    paths: Sequence[Path],
+    outputs: Sequence[Path | None],
+) -> None:
+    """Collective. Check that a job on the input `paths` has room and can write."""
+    checkpoint = checkpoint_in(arguments)
+    check_files(comm, [*outputs, checkpoint], [*paths, *side_files_in(arguments)])
+    if len(paths) == 1 and (size := on_root(comm, lambda: stored_size(paths[0]))):
+        check_room(comm, job, size, arguments)
+    if checkpoint and on_root(comm, checkpoint.exists):
+        # Anything but a checkpoint is refused: this file is replaced, and removed at the end.
+        StoredColumns(comm, checkpoint, "checkpoint").close()
