@@ -1,19 +1,54 @@
 """The PageRank job: a graph and side files in, scores out."""
 
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
+from spectra.compiled import Doubles
 from spectra.formats.node_values import read_node_values
+from spectra.graph.graph import Graph
 from spectra.jobs.loading import load
-from spectra.jobs.results import NodeResult
+from spectra.jobs.results import NodeResult, Result
 from spectra.jobs.task import Task
-from spectra.options import Distribution, Ranking, Reading
+from spectra.options import Distribution, Ranking, Reading, require
 from spectra.options.checkpointing import Checkpointing
 from spectra.parallel.stages import counted, note, stage
-from spectra.ranking.pagerank import solve_pagerank
+from spectra.ranking.pagerank import Convergence, solve_pagerank
 
 _KEPT_ON_RESUMING = ("damping", "tol", "solver", "preconditioner", "iterations")
+
+
+def _side_vectors(
+    task: Task, graph: Graph, options: Ranking, reading: Reading
+) -> dict[str, Doubles | None]:
+    paths = {
+        "teleport": options.teleport,
+        "dangling": options.dangling_file,
+        "start": options.start,
+    }
+    vectors: dict[str, Doubles | None] = dict.fromkeys(paths)
+    with stage(task.comm, "read"):
+        for name, path in paths.items():
+            if path:
+                vectors[name] = read_node_values(
+                    graph.nodes,
+                    task.side_input(path),
+                    reading,
+                    unknown="skip" if name == "start" else "refuse",
+                )
+    if options.dangling == "uniform" and (options.teleport or options.teleport_sets):
+        vectors["dangling"] = np.ones(graph.owners.count)
+    return vectors
+
+
+def _reported(report: Convergence, options: Ranking) -> dict[str, Any]:
+    """Note how the solve went, and return the figures for the record."""
+    note(
+        f"{report.solver}{f' ({report.method})' * bool(report.method)}: "
+        f"{counted(report.iterations, 'iteration')}, 1-norm error at most {report.error_bound:.2e}"
+    )
+    return asdict(report) | {"damping": options.damping, "tol": options.tol}
 
 
 def pagerank(
@@ -22,32 +57,28 @@ def pagerank(
     reading: Reading,
     distribution: Distribution,
     checkpointing: Checkpointing,
-) -> NodeResult:
-    """Collective."""
+) -> NodeResult | Result:
+    """Collective. With teleport sets, the result is a plain table."""
+    require(
+        not (options.teleport_sets and checkpointing.checkpoint),
+        "--checkpoint is for a single ranking; drop it, or split the file of --teleport-sets",
+    )
     graph = load(task, reading, distribution, reverse=options.reverse)
     task.expect_rows(min(graph.owners.total, options.top or graph.owners.total))
-    nodes, teleport, dangling, start = graph.nodes, None, None, None
-    with stage(graph.comm, "read"):
-        if options.teleport:
-            teleport = read_node_values(nodes, options.teleport, reading, unknown="refuse")
-        if options.dangling_file:
-            dangling = read_node_values(nodes, options.dangling_file, reading, unknown="refuse")
-        elif options.dangling == "uniform" and options.teleport:
-            dangling = np.ones(nodes.owners.count)
-        if options.start:
-            start = read_node_values(nodes, options.start, reading, unknown="skip")
+    nodes, vectors = graph.nodes, _side_vectors(task, graph, options, reading)
+    if options.teleport_sets:
+        from spectra.jobs.ranking_sets import rank_sets  # it has kernels to load
+
+        source = task.side_input(options.teleport_sets)
+        table, report = rank_sets(task, graph, source, options, reading, vectors["dangling"])
+        return Result(table, _reported(report, options))
     checkpoint = None
     if checkpointing.checkpoint:
         from spectra.formats.checkpoint import Checkpoint  # it has a kernel to load
 
         settings = {name: getattr(options, name) for name in _KEPT_ON_RESUMING}
-        settings |= {"teleport": teleport, "dangling": dangling, "start": start}
         with stage(graph.comm, "setup"):
-            checkpoint = Checkpoint(graph, checkpointing, settings)
-    scores, report = solve_pagerank(graph, options, teleport, dangling, start, checkpoint)
-    note(
-        f"{report.solver}{f' ({report.method})' * bool(report.method)}: "
-        f"{counted(report.iterations, 'iteration')}, 1-norm error at most {report.error_bound:.2e}"
-    )
-    figures = asdict(report) | {"damping": options.damping, "tol": options.tol}
+            checkpoint = Checkpoint(graph, checkpointing, settings | vectors)
+    scores, report = solve_pagerank(graph, options, **vectors, checkpoint=checkpoint)
+    figures = _reported(report, options)
     return NodeResult(nodes, {"score": scores}, figures, ranked_by="score", top=options.top)

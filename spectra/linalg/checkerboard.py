@@ -13,6 +13,7 @@ import numpy as np
 from spectra.compiled import Array, Doubles, Indices, Longs
 from spectra.graph.build import check_link_counts, drain
 from spectra.graph.graph import row_chunks
+from spectra.linalg.lanes import BlockHalo
 from spectra.linalg.sweeps import multiply
 from spectra.linalg.transposed import add_transposed
 from spectra.parallel.columns import offsets_of
@@ -72,14 +73,14 @@ class Fold:
     """
 
     def __init__(self, owners: Ownership, borrowed: Indices, offsets: Longs, ids: Indices) -> None:
-        self.halo = Halo(owners, borrowed)
+        self.halo = BlockHalo(owners, borrowed)
         bounds = offsets.astype(np.uint32)
         self._rows = bounds[:-1], bounds[1:], ids
         self.longest = int(np.diff(offsets).max(initial=0))
 
     def sums(self, weights: Array | None, x: Array) -> Array:
         """What the other ranks' tiles add to this rank's rows of M x."""
-        sums = np.zeros(self.halo.size, x.dtype)
+        sums = np.zeros((self.halo.size, *x.shape[1:]), x.dtype)
         multiply(*self._rows, weights, x, sums[self.halo.owned :])
         return self.halo.collect(sums)
 

@@ -1,5 +1,6 @@
 """PETSc's KSP on the systems of a random walk."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -58,6 +59,10 @@ class Method:
     ksp: str
     preconditioner: str
 
+    @property
+    def has_rounds(self) -> bool:
+        return self.preconditioner.endswith("sweeps")
+
     def __str__(self) -> str:
         return self.ksp if self.preconditioner == "none" else f"{self.ksp} + {self.preconditioner}"
 
@@ -91,6 +96,24 @@ def _blaming_options() -> Iterator[None]:
             raise
         reason = str(error).splitlines()[-1].partition("] ")[2]
         raise InputError(f"PETSc refused the options after --: {reason}") from None
+
+
+class BlockSolver:
+    """What `LinearSolver` does with inner rounds, for a block: a KSP has one right-hand side."""
+
+    iteration_limit = math.inf
+
+    def __init__(self, operator: WalkOperator, rhs: Doubles, x: Doubles, method: Method) -> None:
+        self._walk, self._rhs, self._x, self.method = operator.walk, rhs, x, method
+        mixing = method.preconditioner == "mixed sweeps"
+        self._rounds = MixedSweeps(operator.walk, operator.damping, mixing, x.shape[1:])
+
+    def improve(self, watch: Watch) -> None:
+        self._rounds.follow(watch)
+        self._rounds.correct(self._rhs, self._x, self._walk.product(self._x))
+
+    def destroy(self) -> None:
+        del self._rounds
 
 
 class LinearSolver:

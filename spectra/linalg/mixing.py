@@ -12,59 +12,73 @@ import numpy as np
 from petsc4py import PETSc
 
 from spectra.compiled import Doubles, Indices, Out, Singles, kernel, reducing_kernel
+from spectra.linalg.lanes import aligned_zeros, at, blocks_for, put, zero_of
 from spectra.linalg.sweeps import sweep
 from spectra.linalg.walk import Walk
 from spectra.linalg.watch import Watch
-from spectra.parallel.agree import reduced, totals
+from spectra.parallel.agree import reduced
 
 _MEMORY = 4  # iterates that are mixed; the two kernels below are written out for four
 _LONGEST_CYCLE = 3  # sweeps between mixes
 _BLOCK = 4096  # terms summed in single precision at a time
+_MAGNIFICATION = (
+    2.0**36
+)  # of residuals, so that the squares of all that matter fit single precision
 
 
+@blocks_for("a", "b", "c", "change", "sums")
 @reducing_kernel
-def _measure(divisors: Indices, a: Singles, b: Singles, c: Singles, change: Singles) -> Doubles:
-    """The inner products of `change` with all four vectors, and its 1-norm times the divisors."""
-    sums = np.zeros(_MEMORY + 1)
+def _measure(
+    sums: Out[Doubles], divisors: Indices, a: Singles, b: Singles, c: Singles, change: Singles
+) -> None:
+    """Add up the inner products of `change` with all four, and its 1-norm times the divisors."""
     for first in range(0, len(change), _BLOCK):
-        with_a = with_b = with_c = with_self = mass = np.float32(0)
-        for k in range(np.uint64(first), np.uint64(min(first + _BLOCK, len(change)))):
-            with_a += change[k] * a[k]
-            with_b += change[k] * b[k]
-            with_c += change[k] * c[k]
-            with_self += change[k] * change[k]
-            mass += abs(change[k]) * np.float32(np.int32(divisors[k]))
+        with_a = with_b = with_c = with_self = mass = zero_of(change)
+        for k in range(first, min(first + _BLOCK, len(change))):
+            step = at(change, k)
+            with_a += step * at(a, k)
+            with_b += step * at(b, k)
+            with_c += step * at(c, k)
+            with_self += step * step
+            mass += abs(step) * np.float32(np.int32(divisors[k]))
         for index, value in enumerate((with_a, with_b, with_c, with_self, mass)):
-            sums[index] += value
-    return sums
+            put(sums, index, at(sums, index) + value)
 
 
+@blocks_for("weights", "a", "b", "c", "d")
 @kernel
 def _mix(weights: Singles, a: Out[Singles], b: Singles, c: Singles, d: Singles) -> None:
     """Replace `a` with a weighted sum of all four."""
-    of_a, of_b, of_c, of_d = weights[0], weights[1], weights[2], weights[3]
+    of_a, of_b, of_c, of_d = at(weights, 0), at(weights, 1), at(weights, 2), at(weights, 3)
     for k in range(len(a)):
-        a[k] = (of_a * a[k] + of_b * b[k]) + (of_c * c[k] + of_d * d[k])
+        put(a, k, (of_a * at(a, k) + of_b * at(b, k)) + (of_c * at(c, k) + of_d * at(d, k)))
 
 
+@blocks_for("rhs", "x", "product", "constant", "norm")
 @reducing_kernel
-def _absolute_sum(values: Doubles) -> float:
-    total = 0.0
-    for k in range(len(values)):
-        total += abs(values[k])
-    return total
+def _narrow(
+    rhs: Doubles,
+    x: Doubles,
+    damping: float,
+    product: Doubles,
+    scale: Singles,
+    constant: Out[Singles],
+    norm: Out[Doubles],
+) -> None:
+    """The residual, as the sweeps' constant term, and its 1-norm."""
+    total, factor = zero_of(x), _MAGNIFICATION / damping
+    for k in range(len(x)):
+        residual = at(rhs, k) - at(x, k) + damping * at(product, k)
+        total += abs(residual)
+        put(constant, k, residual * (factor * scale[k]))
+    put(norm, 0, total * _MAGNIFICATION)
 
 
+@blocks_for("y", "x")
 @kernel
-def _narrow(residual: Doubles, factor: float, scale: Singles, constant: Out[Singles]) -> None:
-    for k in range(len(residual)):
-        constant[k] = residual[k] * factor * scale[k]
-
-
-@kernel
-def _widen(y: Singles, factor: float, divisors: Indices, z: Out[Doubles]) -> None:
-    for k in range(len(z)):
-        z[k] = y[k] * factor * np.int32(divisors[k])
+def _widen(y: Singles, divisors: Indices, x: Out[Doubles]) -> None:
+    for k in range(len(x)):
+        put(x, k, at(x, k) + at(y, k) * (np.int32(divisors[k]) / _MAGNIFICATION))
 
 
 @kernel
@@ -94,10 +108,15 @@ def _mixture(gram: Doubles, known: int, weights: Out[Singles]) -> float:
 
 
 class MixedSweeps:
-    """A nonlinear preconditioner, for Richardson's iteration. With `mixing` off, plain sweeps."""
+    """Rounds for a vector, or a block if `lanes` is (LANES,). Without `mixing`, plain sweeps.
 
-    def __init__(self, walk: Walk, damping: float, mixing: bool) -> None:
-        self._walk, self._damping = walk, damping
+    For a vector, it is also a nonlinear preconditioner for Richardson's iteration.
+    """
+
+    def __init__(
+        self, walk: Walk, damping: float, mixing: bool, lanes: tuple[int, ...] = ()
+    ) -> None:
+        self._walk, self._damping, self._lanes = walk, damping, lanes
         self._memory = _MEMORY if mixing else 1
         self._was_slow = False
         self._weights = None if walk.weights is None else walk.weights.astype(np.float32)
@@ -105,11 +124,13 @@ class MixedSweeps:
         self._scale -= walk.loops
         self._scale += (1 - damping) * walk.loops
         np.divide(damping, self._scale, out=self._scale)
-        self._constant = np.empty(walk.count, np.float32)
-        self._iterates = list(np.zeros((_MEMORY, walk.halo.size), np.float32))  # oldest first
-        self._changes = list(np.zeros((_MEMORY, walk.count), np.float32))
+        self._constant = aligned_zeros((walk.count, *lanes), np.float32)
+        self._iterates, self._changes = (  # oldest first
+            list(aligned_zeros((_MEMORY, size, *lanes), np.float32))
+            for size in (walk.halo.size, walk.count)
+        )
         # The mass that a sweep moves stands in for the residual; each true one gauges the ratio.
-        self._moved, self._residual_per_move = 0.0, 0.5
+        self._moved, self._residual_per_move = np.zeros(lanes), np.full(lanes, 0.5)
 
     def follow(self, watch: Watch) -> None:
         """Aim the next round: the fewest equal rounds that get where `watch` wants to."""
@@ -123,41 +144,57 @@ class MixedSweeps:
         # solve takes, the more sweeps are worth doing between mixes.
         period = min(max(1 + self._watch.steps // 8, 1 + self._was_slow), _LONGEST_CYCLE)
         sweeps = int(min(period, self._watch.steps_to_go()))
-        for _ in range(sweeps):
+        for left in reversed(range(sweeps)):
             constant = self._constant
             if walk.fold:  # like ghosts, the other tiles' sums date from before the sweep
-                constant = constant + self._scale * walk.fold.sums(self._weights, y)[: walk.count]
-            sweep(*walk.rows, self._weights, constant, self._scale, y, change)
+                others = walk.fold.sums(self._weights, y)[: walk.count]
+                constant = constant + (self._scale * others.T).T
+            sweep(
+                *walk.rows, self._weights, constant, self._scale, y, change[:0] if left else change
+            )
             walk.halo.refresh(y)
         walk.passes += sweeps
         return sweeps
 
     def _round(self, residual_norm: float) -> Singles:
-        iterates, changes, walk = self._iterates, self._changes, self._walk
-        gram, weights = np.zeros((_MEMORY, _MEMORY)), np.empty(_MEMORY, np.float32)
+        iterates, changes, walk, lanes = self._iterates, self._changes, self._walk, self._lanes
+        grams, weights = (
+            np.zeros((*lanes, _MEMORY, _MEMORY)),
+            np.empty((*lanes, _MEMORY), np.float32),
+        )
         iterates[0][:] = 0
         for cycle in itertools.count(1):
             iterates.append(iterates.pop(0))
             changes.append(changes.pop(0))
             sweeps = self._sweep(iterates[-1], changes[-1])
-            sums = reduced(walk.comm, _measure(walk.divisors, *changes))
-            gram[:-1, :-1] = gram[1:, 1:]
-            gram[-1] = gram[:, -1] = sums[:-1]
-            shrinking = _mixture(gram.ravel(), min(cycle, self._memory), weights)
-            _mix(weights, *iterates)
-            self._moved = sums[-1] * shrinking
-            left = self._residual_per_move * self._moved / residual_norm
+            _measure(sums := np.zeros((_MEMORY + 1, *lanes)), walk.divisors, *changes)
+            reduced(walk.comm, sums)
+            grams[..., :-1, :-1] = grams[..., 1:, 1:]
+            grams[..., -1, :] = grams[..., -1] = sums[:-1].T
+            for lane in np.ndindex(lanes):
+                shrinking = _mixture(grams[lane].ravel(), min(cycle, self._memory), weights[lane])
+                self._moved[lane] = sums[-1][lane] * shrinking
+            _mix(weights.T.copy(), *iterates)
+            left = float((self._residual_per_move * self._moved).max()) / residual_norm
             if not self._watch.proceed(sweeps, left):
                 break
         self._was_slow = self._watch.steps > 10
         return iterates[0]
 
+    def correct(self, rhs: Doubles, x: Doubles, product: Doubles) -> None:
+        """Move x, whose `product` with P^T is given, a round closer to solving for `rhs`."""
+        walk, norms = self._walk, np.empty((1, *self._lanes))
+        _narrow(rhs, x, self._damping, product, self._scale, self._constant, norms)
+        (norm,) = reduced(walk.comm, norms)
+        np.divide(
+            np.minimum(norm, self._moved),
+            self._moved,
+            self._residual_per_move,
+            where=self._moved > 0,
+        )
+        if norm.max() > 0:
+            _widen(self._round(float(norm.max())), walk.divisors, x)
+
     def apply(self, _: PETSc.PC, residual: PETSc.Vec, correction: PETSc.Vec) -> None:
-        walk = self._walk
-        (norm,) = totals(walk.comm, _absolute_sum(residual.array_r))
-        if self._moved > 0:
-            self._residual_per_move = min(1.0, norm / self._moved)
-        unit = norm / walk.owners.total  # values near 1 stay clear of underflow
-        _narrow(residual.array_r, 1 / (unit * self._damping), self._scale, self._constant)
-        _widen(self._round(norm / unit), unit, walk.divisors, correction.array_w)
-        self._moved *= unit
+        correction.zeroEntries()
+        self.correct(residual.array_r, zeros := correction.array, zeros)

@@ -1,4 +1,4 @@
-"""Passes over sparse rows, in either precision.
+"""Passes over sparse rows, in either precision, for a vector or a block of them.
 
 Row i is `ids[starts[i]:stops[i]]`, local indices into a vector. An unweighted matrix stores
 nothing else: its `weights` are None.
@@ -11,35 +11,36 @@ from numba import uint64
 from numba.extending import intrinsic
 
 from spectra.compiled import Doubles, Indices, Out, Reals, Singles, helper, kernel
+from spectra.linalg.lanes import at, blocks_for, put, zero_of
 
 SUM_BLOCK = 512  # long rows are summed in blocks, which keeps their rounding error small
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _two_ids(_: Any, ids: Any, at: Any) -> Any:
-    """ids[at] and the next, in the halves of one word. A pass is bound by its number of loads."""
+def _two_ids(_: Any, ids: Any, k: Any) -> Any:
+    """ids[k] and the next, in the halves of one word. A pass is bound by its number of loads."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
         word = context.get_value_type(signature.return_type).as_pointer()
         return builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), word), align=4)
 
-    return uint64(ids, at), generate
+    return uint64(ids, k), generate
 
 
 @helper
 def _term(ids: Indices, weights: Reals | None, x: Reals, k: np.uint64, ahead: int) -> float:
-    at = k + np.uint64(ahead)
+    link = k + np.uint64(ahead)
     if weights is None:  # decided when compiling
-        return x[ids[at]]
-    return weights[at] * x[ids[at]]
+        return at(x, ids[link])
+    return weights[link] * at(x, ids[link])
 
 
 @helper
 def _two_terms(ids: Indices, weights: Reals | None, x: Reals, k: np.uint64, ahead: int) -> float:
     if weights is None:
         both = _two_ids(ids, k + np.uint64(ahead))
-        return x[both & np.uint64(0xFFFFFFFF)] + x[both >> np.uint64(32)]
+        return at(x, both & np.uint64(0xFFFFFFFF)) + at(x, both >> np.uint64(32))
     return _term(ids, weights, x, k, ahead) + _term(ids, weights, x, k, ahead + 1)
 
 
@@ -53,7 +54,7 @@ def _row_sum(ids: Indices, weights: Reals | None, x: Reals, start: int, stop: in
     """The bits of the length pick the steps, so a run of equally long rows predicts perfectly."""
     k, end = np.uint64(start), np.uint64(stop)
     length = end - k
-    total: Any = x.dtype.type(0)
+    total = zero_of(x)
     if length & np.uint64(1):
         total = _term(ids, weights, x, k, 0)
         k += np.uint64(1)
@@ -64,7 +65,7 @@ def _row_sum(ids: Indices, weights: Reals | None, x: Reals, start: int, stop: in
         total += _four_terms(ids, weights, x, k, 0)
         k += np.uint64(4)
     while k < end:
-        block, block_end = x.dtype.type(0), min(end, k + np.uint64(SUM_BLOCK))
+        block, block_end = zero_of(x), min(end, k + np.uint64(SUM_BLOCK))
         while k < block_end:
             block += _four_terms(ids, weights, x, k, 0) + _four_terms(ids, weights, x, k, 4)
             k += np.uint64(8)
@@ -77,6 +78,7 @@ def additions_in_a_row(length: int) -> int:
     return 4 + min(length, SUM_BLOCK) // 8 + length // SUM_BLOCK + min(length, 3)
 
 
+@blocks_for("x", "product")
 @kernel
 def multiply(
     starts: Indices,
@@ -88,7 +90,7 @@ def multiply(
 ) -> None:
     """product = M x"""
     for row in range(len(product)):
-        product[row] = _row_sum(ids, weights, x, starts[row], stops[row])
+        put(product, row, _row_sum(ids, weights, x, starts[row], stops[row]))
 
 
 @kernel
@@ -100,6 +102,7 @@ def multiply_mixed(
         product[row] = _row_sum(ids, weights, x, offsets[row], offsets[row + 1])
 
 
+@blocks_for("constant", "x", "change")
 @kernel
 def sweep(
     starts: Indices,
@@ -113,10 +116,13 @@ def sweep(
 ) -> None:
     """One Gauss-Seidel sweep of x = constant + scale * (M x), leaving out M's diagonal.
 
-    `change` gets what the sweep added to x. It may be `constant` itself.
+    `change` gets what the sweep added to x, unless it is empty. It may be `constant` itself.
     """
     for row in range(len(constant)):
-        old, x[row] = x[row], 0
+        old = at(x, row)
+        put(x, row, 0)
         total = _row_sum(ids, weights, x, starts[row], stops[row])
-        x[row] = new = constant[row] + scale[row] * total
-        change[row] = new - old
+        new = at(constant, row) + scale[row] * total
+        put(x, row, new)
+        if len(change):
+            put(change, row, new - old)

@@ -3,11 +3,12 @@
 import numpy as np
 from petsc4py import PETSc
 
-from spectra.compiled import Array, Doubles, Indices, Out, kernel
+from spectra.compiled import Array, Doubles, Indices, Out, kernel, reducing_kernel
 from spectra.errors import InputError
 from spectra.graph.build import translate
 from spectra.graph.graph import Graph
 from spectra.linalg import checkerboard
+from spectra.linalg.lanes import BlockHalo, aligned_zeros, at, blocks_for, put, zero_of
 from spectra.linalg.layout import move_rows, sort_windows
 from spectra.linalg.sweeps import additions_in_a_row, multiply
 from spectra.linalg.transposed import add_transposed
@@ -37,15 +38,16 @@ def _divide_weights(ids: Indices, weights: Out[Doubles], sums: Doubles) -> None:
         weights[k] /= sums[ids[k]]
 
 
-@kernel
-def _spread(x: Doubles, divisors: Indices, per_link: Out[Doubles]) -> bool:
-    """per_link = x / divisors. Returns whether that changed anything."""
-    changes = 0
+@blocks_for("x", "per_link", "change")
+@reducing_kernel
+def _spread(x: Doubles, divisors: Indices, per_link: Out[Doubles], change: Out[Doubles]) -> None:
+    """per_link = x / divisors. `change` gets the 1-norm of what that added."""
+    norm = zero_of(x)
     for k in range(len(x)):
-        value = x[k] / np.int32(divisors[k])
-        changes += value != per_link[k]
-        per_link[k] = value
-    return changes > 0
+        value = at(x, k) / np.int32(divisors[k])
+        norm += abs(value - at(per_link, k))
+        put(per_link, k, value)
+    put(change, 0, norm)
 
 
 def _to_probabilities(owners: Ownership, ghosts: Indices, ids: Indices, weights: Doubles) -> None:
@@ -88,7 +90,7 @@ class Walk:
         self.count = count = int(np.count_nonzero(graph.out_degrees))
         self.owners = Ownership.of_counts(comm, count)
         order, slots = sort_windows(offsets, graph.out_degrees, count)
-        self.halo = Halo(
+        self.halo = BlockHalo(
             self.owners, fetch(graph.owners, slots + np.uint32(self.owners.start), ghosts)
         )
         slots = np.append(slots, np.arange(count, self.halo.size, dtype=np.uint32))
@@ -122,12 +124,16 @@ class Walk:
         return by_slot[: self.count], by_slot[self.count :]
 
     def product(self, x: Doubles) -> Doubles:
-        """P^T x on the linking nodes, valid until the next call.
+        """P^T x on the linking nodes, for a vector or a block, valid until the next call.
 
         A solver's residual and the proof of its error need the same product, so the last one is
         remembered.
         """
-        if anywhere(self.comm, _spread(x, self.divisors, self._per_link)):
+        if x.shape != self._product.shape:
+            self._per_link = aligned_zeros((self.halo.size, *x.shape[1:]))
+            self._product = aligned_zeros(x.shape)
+        _spread(x, self.divisors, self._per_link, change := np.empty((1, *x.shape[1:])))
+        if anywhere(self.comm, change.any()):
             self.halo.refresh(self._per_link)
             multiply(*self.rows, self.weights, self._per_link, self._product)
             if self.fold:
@@ -135,14 +141,13 @@ class Walk:
             self.passes += 1
         return self._product
 
-    def whole_product(self, x: Doubles) -> Doubles:
-        """P^T x on all of this rank's nodes, by slot."""
-        result = np.empty(len(self.slots))
-        result[: self.count] = self.product(x)
-        multiply(*self._dangling_rows, self.weights, self._per_link, result[self.count :])
+    def whole_product(self, x: Doubles) -> tuple[Doubles, Doubles]:
+        """P^T x on the linking nodes, as `product` gives it, and on the dangling ones."""
+        linking, dangling = self.product(x), np.empty((len(self.slots) - self.count, *x.shape[1:]))
+        multiply(*self._dangling_rows, self.weights, self._per_link, dangling)
         if self.fold:
-            result[self.count :] += self.fold.sums(self.weights, self._per_link)[self.count :]
-        return result
+            dangling += self.fold.sums(self.weights, self._per_link)[self.count :]
+        return linking, dangling
 
     def transposed_product(self, x: Doubles) -> Doubles:
         """P x among the linking nodes."""

@@ -22,12 +22,15 @@ class Ranking(Options):
         None, "For gmres, bicg and bicgstab; gauss-seidel by default."
     )
     teleport: Path | None = option(None, "Names to teleport to, with optional weights.", "FILE")
+    teleport_sets: Path | None = option(
+        None, "Rank once for each set in a table of set, node and optional weight.", "FILE"
+    )
     dangling: str = option(
         "teleport", "Where nodes without links lead: teleport, uniform or a file.", "WHERE"
     )
     start: Path | None = option(None, "Earlier scores to start from, joined on names.", "FILE")
     reverse: bool = option(False, "Follow links backwards.")
-    top: int | None = option(None, "Keep only the N best nodes.", "N")
+    top: int | None = option(None, "Keep only the N best nodes (of each set).", "N")
     max_iterations: int | None = option(None, "Give up, with exit code 3, after N steps.", "N")
     iterations: int | None = option(None, "Take exactly N power steps, whatever the error.", "N")
 
@@ -38,6 +41,9 @@ class Ranking(Options):
             count = getattr(self, name)
             flag = name.replace("_", "-")
             require(count is None or count >= 1, f"--{flag} {count}: must be at least 1")
+        if self.teleport_sets:
+            require(not self.teleport, "give --teleport or --teleport-sets, not both")
+            require(not self.start, "--start is for a single ranking; drop it or --teleport-sets")
         built_in = {"power": "none", "jacobi": "jacobi", "gauss-seidel": "gauss-seidel"}
         require(
             self.solver not in built_in or self.preconditioner in (None, built_in[self.solver]),

@@ -9,39 +9,83 @@ the linking nodes, is the only unknown. docs/pagerank.md derives what follows.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 
 import numpy as np
 
-from spectra.compiled import Doubles, reducing_kernel
+from spectra.compiled import Array, Doubles, Indices, Out, kernel, reducing_kernel
 from spectra.linalg.krylov import WalkOperator
+from spectra.linalg.lanes import aligned_zeros, at, blocks_for, put, zero_of
 from spectra.linalg.walk import Walk
-from spectra.parallel.agree import largest, totals
+from spectra.parallel.agree import largest, reduced, totals
 
 _ROUNDING = 2.0**-53
 
 
+@blocks_for("x", "product", "u", "v", "factors", "sums")
 @reducing_kernel
 def _step_size(
-    x: Doubles, product: Doubles, u: Doubles, v: Doubles, factors: Doubles
-) -> tuple[float, float]:
+    x: Doubles, product: Doubles, u: Doubles, v: Doubles, factors: Doubles, sums: Out[Doubles]
+) -> None:
     """The 1-norm and the sum of a linear combination of four vectors."""
-    of_x, of_product, of_u, of_v = factors[0], factors[1], factors[2], factors[3]
-    norm = total = 0.0
+    of_product, of_u, of_v, of_x = at(factors, 0), at(factors, 1), at(factors, 2), at(factors, 3)
+    norm = total = zero_of(x)
     for k in range(len(x)):
-        step = of_x * x[k] + of_product * product[k] + of_u * u[k] + of_v * v[k]
+        step = of_x * at(x, k) + of_product * at(product, k) + of_u * at(u, k) + of_v * at(v, k)
         norm += abs(step)
         total += step
-    return norm, total
+    put(sums, 0, norm)
+    put(sums, 1, total)
+
+
+@blocks_for("product", "u", "v", "factors", "scores")
+@kernel
+def _step(product: Doubles, u: Doubles, v: Doubles, factors: Doubles, scores: Out[Doubles]) -> None:
+    """Raising negative scores to 0 removes as much error as normalising can then add."""
+    of_product, of_u, of_v = at(factors, 0), at(factors, 1), at(factors, 2)
+    for k in range(len(scores)):
+        put(scores, k, max(of_product * at(product, k) + of_u * at(u, k) + of_v * at(v, k), 0.0))
+
+
+@blocks_for("values", "total")
+@kernel
+def _kahan_sum(values: Doubles, total: Out[Doubles]) -> None:
+    so_far = lost = zero_of(values)
+    for k in range(len(values)):
+        term = at(values, k) - lost
+        lost = ((so_far + term) - so_far) - term
+        so_far += term
+    put(total, 0, so_far)
+
+
+def _sum(values: Doubles) -> Array:
+    """Lane by lane, to within the rounding of a pairwise sum, which NumPy has only for vectors."""
+    if values.ndim == 1:
+        return np.array(values.sum())
+    _kahan_sum(values, total := np.empty((1, values.shape[1])))
+    return total[0]
+
+
+@kernel
+def _by_node(by_slot: Doubles, slots: Indices, sums: Doubles, scores: Out[Doubles]) -> None:
+    """Turn a flattened block into one normalised vector after another."""
+    lanes, count = len(sums), len(slots)
+    for first in range(0, count, 256):  # so that the rows stay in the cache for all their lanes
+        for lane in range(lanes):
+            for node in range(np.uint64(first), np.uint64(min(first + 256, count))):
+                value = by_slot[np.uint64(slots[node] * lanes + lane)] / sums[lane]
+                scores[np.uint64(lane * count) + node] = value
 
 
 @dataclass(frozen=True)
 class Jump:
-    """A probability vector, split as `Walk.split` does, and its mass on the dangling nodes."""
+    """A probability vector or a block, split as `Walk.split` does, and its dangling mass."""
 
     linking: Doubles
     dangling: Doubles | float
-    dangling_mass: float
+    dangling_mass: Doubles | float
 
     @classmethod
     def of(cls, walk: Walk, weights: Doubles | None) -> "Jump":
@@ -55,14 +99,36 @@ class Jump:
         whole = on_linking + on_dangling
         return cls(linking / whole, dangling / whole, on_dangling / whole)
 
+    @classmethod
+    def of_entries(
+        cls, walk: Walk, entries: Sequence[tuple[Indices, Doubles]], lanes: tuple[int, ...]
+    ) -> "Jump":
+        """Collective. A lane for each list of distinct nodes and weights; spare lanes repeat."""
+        by_slot = aligned_zeros((len(walk.slots), *lanes))
+        columns = by_slot.reshape(len(by_slot), math.prod(lanes))
+        padded = list(islice(cycle(entries), columns.shape[1]))
+        wholes = reduced(walk.comm, np.array([weights.sum() for _, weights in padded]))
+        for lane, (nodes, weights) in enumerate(padded):
+            columns[walk.slots[nodes], lane] = weights / wholes[lane]
+        on_dangling = [weights[walk.slots[nodes] >= walk.count].sum() for nodes, weights in padded]
+        masses = reduced(walk.comm, np.array(on_dangling)) / wholes
+        return cls(by_slot[: walk.count], by_slot[walk.count :], masses.reshape(lanes))
+
+    def on_dangling(self, walk: Walk) -> Doubles:
+        if isinstance(self.dangling, np.ndarray):
+            return self.dangling
+        return np.full(len(walk.slots) - walk.count, self.dangling)
+
 
 @dataclass(frozen=True)
 class Proof:
-    """F(scale * x) is within `bound` of the scores. `dangling_mass` is 1 - sum(scale * x)."""
+    """F(scale * x) is within `bound` of the scores, in every lane.
+
+    It is a combination of P^T x, u and v, with these `factors`.
+    """
 
     bound: float
-    scale: float
-    dangling_mass: float
+    factors: Doubles
 
 
 @dataclass(frozen=True)
@@ -75,7 +141,7 @@ class System:
 
 
 class Chain:
-    """The Markov chain of the random surfer. Collective throughout."""
+    """The Markov chain of the random surfer, or one for each lane. Collective throughout."""
 
     def __init__(self, walk: Walk, damping: float, teleport: Jump, dangling: Jump) -> None:
         self.walk, self.damping, self.teleport, self.dangling = walk, damping, teleport, dangling
@@ -96,7 +162,7 @@ class Chain:
             return System(WalkOperator(self.walk, c), v.linking, is_normalised=False)
         returned = c / (1 - c * u.dangling_mass)
         rhs = (1 - c) * (v.linking + returned * v.dangling_mass * u.linking)
-        rates = c * returned, -c * returned
+        rates = c * float(returned), -c * float(returned)
         return System(WalkOperator(self.walk, c, u.linking, rates), rhs, is_normalised=True)
 
     def guess(self, system: System, scores: Jump) -> Doubles:
@@ -112,27 +178,30 @@ class Chain:
         """
         c, u, v, comm = self.damping, self.dangling, self.teleport, self.walk.comm
         product = self.walk.product(x)
-        mass, passed_on = totals(comm, x.sum(), product.sum())
-        scale = 1.0
-        if rescale and mass != 0:
+        mass, passed_on = reduced(comm, np.array([_sum(x), _sum(product)]))
+        scale = np.ones_like(mass)
+        if rescale:
             leaving = 1 - c * u.dangling_mass
-            scale = (leaving - (1 - c) * v.dangling_mass) / (
-                leaving * mass + c * (mass - passed_on)
-            )
-        dangling_mass = 1 - scale * mass
-        factors = np.array([-scale, c * scale, c * dangling_mass, 1 - c])
-        norm, total = totals(comm, *_step_size(x, product, u.linking, v.linking, factors))
-        return Proof(c / (1 - c) * (norm + abs(total)) + self.finest_bound, scale, dangling_mass)
+            outflow = leaving * mass + c * (mass - passed_on)
+            np.divide(leaving - (1 - c) * v.dangling_mass, outflow, scale, where=mass != 0)
+        factors = np.array([c * scale, c * (1 - scale * mass), np.full_like(mass, 1 - c), -scale])
+        _step_size(x, product, u.linking, v.linking, factors, sums := np.empty_like(factors[:2]))
+        size = float(abs(reduced(comm, sums)).sum(axis=0).max())
+        return Proof(c / (1 - c) * size + self.finest_bound, factors[:3])
 
     def scores(self, x: Doubles, proof: Proof) -> Doubles:
-        """The vector that `proof` speaks of, for this rank's nodes."""
-        c, u, v, walk = self.damping, self.dangling, self.teleport, self.walk
-        scores = walk.whole_product(x)
-        scores *= c * proof.scale
-        for jump, mass in ((u, c * proof.dangling_mass), (v, 1 - c)):
-            scores[: walk.count] += mass * jump.linking
-            scores[walk.count :] += mass * jump.dangling
-        # Raising negative scores to 0 removes as much error as normalising can then add.
-        np.maximum(scores, 0, out=scores)
-        scores /= totals(walk.comm, scores.sum())[0]
-        return scores.take(walk.slots)
+        """What `proof` speaks of, for this rank's nodes: a vector, or one for each lane."""
+        u, v, walk = self.dangling, self.teleport, self.walk
+        linking, dangling = walk.whole_product(x)
+        by_slot = np.empty((len(walk.slots), *x.shape[1:]))
+        _step(linking, u.linking, v.linking, proof.factors, by_slot[: walk.count])
+        _step(
+            dangling, u.on_dangling(walk), v.on_dangling(walk), proof.factors, by_slot[walk.count :]
+        )
+        del dangling
+        sums, scores = (
+            reduced(walk.comm, np.array(_sum(by_slot), ndmin=1)),
+            np.empty(by_slot.T.shape),
+        )
+        _by_node(by_slot.ravel(), walk.slots, sums, scores.ravel())
+        return scores

@@ -5,17 +5,17 @@ import time
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from spectra.compiled import Doubles
 from spectra.errors import InputError, NotConvergedError
 from spectra.graph.graph import Graph
 from spectra.linalg.krylov import (
+    BlockSolver,
     LinearSolver,
     Method,
     options_that_change_steps,
     overridden_by_options,
 )
+from spectra.linalg.lanes import aligned_zeros
 from spectra.linalg.walk import Walk
 from spectra.linalg.watch import Watch
 from spectra.options import Ranking
@@ -52,7 +52,7 @@ class Convergence:
     history_seconds: list[float] = field(default_factory=list)
 
 
-def _methods(options: Ranking, has_jump_term: bool) -> list[Method]:
+def methods_for(options: Ranking, has_jump_term: bool) -> list[Method]:
     """The method to use, and those to fall back on."""
     if options.solver == "power" or options.iterations:
         return [_POWER]
@@ -68,14 +68,16 @@ def _methods(options: Ranking, has_jump_term: bool) -> list[Method]:
     return list(dict.fromkeys([krylov, _GMRES, _GAUSS_SEIDEL]))
 
 
-class _Solve:
+class Solve:
     """One solve. The KSP stops on a cheap estimate; only `Chain.prove` decides that it is done."""
 
     def __init__(
-        self, chain: Chain, options: Ranking, start: Jump | None, keeper: "Keeper | None"
+        self, chain: Chain, options: Ranking, start: Jump | None, keeper: "Keeper | None" = None
     ) -> None:
         self.chain, self.options, self.keeper = chain, options, keeper
-        self.methods = _methods(options, chain.dangling is not chain.teleport)
+        self.methods = methods_for(options, chain.dangling is not chain.teleport)
+        if chain.teleport.linking.ndim > 1:  # no other method takes a block
+            del self.methods[1:]
         is_power = self.methods[0] == _POWER
         self.system: System = chain.power_system() if is_power else chain.linear_system()
         self.report = Convergence("power" if is_power else options.solver)
@@ -85,8 +87,8 @@ class _Solve:
         if keeper and (saved := keeper.load()):
             self.x, self.report.iterations = saved
             self.report.resumed_at = self.report.iterations
-        elif start is None and self.methods[0].preconditioner.endswith("sweeps"):
-            self.x = np.zeros(chain.walk.count)  # its residual costs no product
+        elif start is None and self.methods[0].has_rounds:
+            self.x = aligned_zeros(self.system.rhs.shape)  # its residual costs no product
         else:  # from 0, BiCG and BiCGSTAB break down on graphs with no dangling node
             self.x = chain.guess(self.system, start or chain.teleport)
         self.proof: Proof = chain.prove(self.x, rescale=not options.iterations)
@@ -96,7 +98,7 @@ class _Solve:
         self.report.history_iterations.append(self.report.iterations)
         self.report.history_seconds.append(time.perf_counter() - self.began)
 
-    def finished(self) -> Convergence:
+    def _finished(self) -> Convergence:
         self.report.error_bound, self.report.matvecs = self.proof.bound, self.chain.walk.passes
         self.report.converged = self.proof.bound <= self.options.tol
         self._log(self.proof.bound)
@@ -120,9 +122,16 @@ class _Solve:
         self.keeper.save(self.x, self.report.iterations)
         return True
 
-    def _solver(self, method: Method) -> LinearSolver:
-        is_first = method == self.methods[0]
-        solver = LinearSolver(self.system.operator, self.system.rhs, self.x, method, is_first)
+    def _solver(self, method: Method) -> LinearSolver | BlockSolver:
+        problem, is_first = (
+            (self.system.operator, self.system.rhs, self.x),
+            method == self.methods[0],
+        )
+        solver = (
+            BlockSolver(*problem, method)
+            if self.x.ndim > 1
+            else LinearSolver(*problem, method, is_first)
+        )
         self.report.method = str(solver.method)
         return solver
 
@@ -142,7 +151,7 @@ class _Solve:
     def _is_over(self) -> bool:
         return self.proof.bound <= self.options.tol or self.report.iterations >= self.limit
 
-    def _drive(self, solver: LinearSolver, can_fall_back: bool) -> None:
+    def _drive(self, solver: LinearSolver | BlockSolver, can_fall_back: bool) -> None:
         chain, strikes = self.chain, 0
         patience = max(50.0, 3 / (1 - chain.damping))  # the power method gains a digit in that
         patience = min(patience, _LONGEST_STALL) if can_fall_back else patience
@@ -178,7 +187,7 @@ class _Solve:
             if self.report.method:
                 note(f"{self.report.method} stalled or broke down; went on with {method}")
             solver = self._solver(method)
-            self._drive(solver, can_fall_back=method != self.methods[-1])
+            self._drive(solver, can_fall_back=method != self.methods[-1] or self.x.ndim > 1)
             solver.destroy()
         if not self.proof.bound <= tol:
             if self.keeper and self.report.iterations >= self.limit:
@@ -187,8 +196,15 @@ class _Solve:
             raise NotConvergedError(
                 f"did not converge: after {counted(self.report.iterations, 'iteration')} the "
                 f"error bound is {self.proof.bound:.1e}, not {tol:g}; raise {mend}",
-                asdict(self.finished()),
+                asdict(self._finished()),
             )
+
+    def run(self) -> tuple[Doubles, Convergence]:
+        if self.options.iterations:
+            self.take_steps(self.options.iterations)
+        else:
+            self.converge()
+        return self.chain.scores(self.x, self.proof), self._finished()
 
 
 def solve_pagerank(
@@ -215,11 +231,7 @@ def solve_pagerank(
             from spectra.ranking.resuming import Keeper
 
             keeper = Keeper(checkpoint, walk)
-        solve = _Solve(chain, options, None if start is None else Jump.of(walk, start), keeper)
-        if options.iterations:
-            solve.take_steps(options.iterations)
-        else:
-            solve.converge()
-        scores = chain.scores(solve.x, solve.proof)
+        guess = None if start is None else Jump.of(walk, start)
+        outcome = Solve(chain, options, guess, keeper).run()
         walk.destroy()
-    return scores, solve.finished()
+    return outcome

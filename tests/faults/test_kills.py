@@ -19,7 +19,7 @@ PHASES = {
     "write_graph": "import",
     "Checkpoint.save": "pagerank",
     "load_graph": "import",
-    "_Solve.converge": "pagerank",
+    "Solve.converge": "pagerank",
     "write_table": "pagerank",
 }
 MOMENTS = 20 if os.environ.get("SPECTRA_ALL_FAULTS") else 2

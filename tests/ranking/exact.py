@@ -1,4 +1,4 @@
-"""PageRank by a dense solve, which shares no code with spectra."""
+"""PageRank by a dense solve, which shares no code with spectra, and problems to try it on."""
 
 import numpy as np
 
@@ -26,3 +26,17 @@ def power_steps(count, links, steps, **settings):
     for _ in range(steps):
         scores = follow @ scores + jump
     return scores
+
+
+def random_problem(seed):
+    random = np.random.default_rng(seed)
+    count = int(random.integers(1, 30))
+    links = random.integers(0, count, (random.integers(0, 3 * count), 2)).tolist()
+    if random.random() < 0.5:
+        links = [(*link, 10.0 ** random.integers(-6, 6)) for link in links]
+    vectors = {}
+    for name in ("teleport", "dangling", "start"):
+        if random.random() < 0.5:
+            vectors[name] = random.random(count) * (random.random(count) < 0.3)
+            vectors[name][random.integers(count)] += 1
+    return count, links, vectors

@@ -13,7 +13,7 @@ from spectra.options import Ranking
 from spectra.ranking.pagerank import solve_pagerank
 from tests.gathering import edges_from, gather, links_of
 from tests.properties import for_all
-from tests.ranking.exact import dense_pagerank, power_steps
+from tests.ranking.exact import dense_pagerank, power_steps, random_problem
 
 KRYLOV = ["gmres", "bicg", "bicgstab"]
 PRECONDITIONERS = ["none", "jacobi", "gauss-seidel", "bjacobi", "asm"]
@@ -43,20 +43,6 @@ def crawl(comm):
     """Longer than a window of the layout, and as slow to converge as a real crawl."""
     links = [(int(a), int(b)) for a, b in links_of(generate_web(comm, 1500, 12000, 1))]
     return 1500, links, dense_pagerank(1500, links)
-
-
-def random_problem(seed):
-    random = np.random.default_rng(seed)
-    count = int(random.integers(1, 30))
-    links = random.integers(0, count, (random.integers(0, 3 * count), 2)).tolist()
-    if random.random() < 0.5:
-        links = [(*link, 10.0 ** random.integers(-6, 6)) for link in links]
-    vectors = {}
-    for name in ("teleport", "dangling", "start"):
-        if random.random() < 0.5:
-            vectors[name] = random.random(count) * (random.random(count) < 0.3)
-            vectors[name][random.integers(count)] += 1
-    return count, links, vectors
 
 
 @every_method

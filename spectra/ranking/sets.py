@@ -1,0 +1,85 @@
+"""PageRank for many teleport vectors on one walk, a block of them in each pass over the links."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from spectra.compiled import Doubles, Indices
+from spectra.errors import NotConvergedError
+from spectra.formats.node_values import NodeSets
+from spectra.graph.graph import Graph
+from spectra.linalg.lanes import LANES, compile_for_blocks
+from spectra.linalg.walk import Walk
+from spectra.options import Ranking
+from spectra.parallel.agree import total
+from spectra.parallel.stages import counted, note, stage
+from spectra.ranking.chain import Chain, Jump
+from spectra.ranking.pagerank import Convergence, Solve, methods_for
+
+_FEWEST_LANES = 5  # a block takes about as long as this many single solves
+_LANE_BYTES = 100  # for each node or ghost
+
+compile_for_blocks()
+
+
+class SetSolves:
+    """Collective throughout. It consumes the graph; `report` covers the sets solved so far.
+
+    Blocks are used if the method has them and they fit in `spare_bytes`, all ranks' together.
+    """
+
+    def __init__(
+        self, graph: Graph, options: Ranking, dangling: Doubles | None, spare_bytes: float
+    ) -> None:
+        with stage(graph.comm, "setup"):
+            self._walk = walk = Walk(graph)
+            self._dangling = None if dangling is None else Jump.of(walk, dangling)
+        self._options, self.report = options, Convergence(options.solver, error_bound=0)
+        self.in_blocks = 0
+        self._has_blocks = methods_for(options, dangling is not None)[0].has_rounds
+        block_bytes = (
+            LANES * _LANE_BYTES * total(walk.comm, len(walk.slots) + len(walk.halo.ghosts))
+        )
+        if self._has_blocks and block_bytes > spare_bytes:
+            self._has_blocks = False
+            note(f"one set at a time: {LANES} at once would take {block_bytes / 1e9:,.1f} GB")
+
+    def _solve(self, entries: list[tuple[Indices, Doubles]], lanes: tuple[int, ...]) -> Doubles:
+        v = Jump.of_entries(self._walk, entries, lanes)
+        chain = Chain(self._walk, self._options.damping, v, self._dangling or v)
+        scores, report = Solve(chain, self._options, None).run()
+        worst = max(report, self.report, key=lambda each: each.error_bound)
+        steps = self.report.iterations + report.iterations
+        self.report = replace(worst, iterations=steps, matvecs=report.matvecs)
+        return scores
+
+    def _as_block(self, entries: list[tuple[Indices, Doubles]]) -> list[Doubles]:
+        """Nothing, if these sets are better solved one at a time, with methods to fall back on."""
+        if not self._has_blocks or len(entries) < _FEWEST_LANES:
+            return []
+        with stage(self._walk.comm, "solve"):
+            try:
+                scores = self._solve(entries, (LANES,))
+            except NotConvergedError as error:
+                if not error.figures or error.figures["iterations"] == self._options.max_iterations:
+                    raise
+                note(f"{counted(len(entries), 'set')} stalled together; went on one at a time")
+                return []
+        self.in_blocks += len(entries)
+        return list(scores[: len(entries)])
+
+    def scores(self, sets: NodeSets) -> Iterator[Doubles]:
+        """Each set's scores for this rank's nodes, in turn."""
+        bounds = np.searchsorted(sets.sets, np.arange(len(sets.names) + 1))
+        for first in range(0, len(sets.names), LANES):
+            spans = pairwise(bounds[first : first + LANES + 1])
+            entries = [(sets.nodes[a:b], sets.weights[a:b]) for a, b in spans]
+            solved = self._as_block(entries)
+            for each in entries:
+                if not solved:
+                    with stage(self._walk.comm, "solve"):
+                        solved = [self._solve([each], ())]
+                yield solved.pop(0)
+        self._walk.destroy()
