@@ -1,6 +1,7 @@
 """Node orders. Each function is collective, and gives this rank's nodes their new ids.
 
-The rows of a bipartite graph stay ahead of its columns.
+The rows of a bipartite graph stay ahead of its columns. Ties go by the order of the user's file,
+so that a stored order changes nothing.
 """
 
 import numpy as np
@@ -21,15 +22,26 @@ _NEARBY = 1 << 16  # ids this close share the processor's nearer caches
 _SAMPLED_LINKS = 1 << 16
 
 
-def ranked(graph: Graph, key: Array) -> Indices:
-    """By side, then by `key`, which is below 2^32, then as they stand."""
-    owners = graph.owners
+def _as_in_file(graph: Graph) -> Indices:
+    stood = graph.nodes.file_positions
+    return graph.owners.ids() if stood is None else stood
+
+
+def ranked(graph: Graph, key: Array, ties: Indices | None = None) -> Indices:
+    """By side, then by `key`, which is below 2^32, then by `ties` or as they stand."""
+    ties = graph.owners.ids() if ties is None else ties
     packed = graph.nodes.is_column().astype(np.uint64) << 63 | key.astype(np.uint64) << 31
-    return Sorting(graph.comm, [packed | owners.ids()]).positions()
+    return Sorting(graph.comm, [packed | ties]).positions()
 
 
 def _by_side(graph: Graph, places: Indices) -> Indices:
     return places if graph.nodes.row_count is None else ranked(graph, places)
+
+
+def by_falling_degree(graph: Graph) -> Indices:
+    """By out-degree; the columns of a bipartite graph go by in-degree."""
+    degrees = np.where(graph.nodes.is_column(), np.diff(graph.offsets), graph.out_degrees)
+    return ranked(graph, ~degrees.astype(np.uint32), _as_in_file(graph))
 
 
 def by_degree(graph: Graph) -> Indices:
@@ -38,7 +50,7 @@ def by_degree(graph: Graph) -> Indices:
     The values that a sweep reads most then share cache lines, and any range of ids still has its
     share of the hubs.
     """
-    places = ranked(graph, ~graph.out_degrees).astype(np.int64)
+    places = by_falling_degree(graph).astype(np.int64)
     piles, rounds = places % _PILES, places // _PILES
     return ranked(graph, piles * (graph.owners.total // _PILES + 1) + rounds)
 
@@ -49,12 +61,13 @@ def by_domain(graph: Graph) -> Indices:
             "--order domain sorts URLs or hosts, and these nodes are numbers; "
             "name them with --labels or --nodes, or use --order rcm"
         )
-    keys = [domain_keys(graph.nodes.names), graph.owners.ids()]
+    keys = [domain_keys(graph.nodes.names), _as_in_file(graph)]
     return _by_side(graph, Sorting(graph.comm, keys).positions())
 
 
 def at_random(graph: Graph) -> Indices:
-    return ranked(graph, Chance(0).below("place", graph.owners.ids().astype(np.int64), 1 << 32))
+    stood = _as_in_file(graph)
+    return ranked(graph, Chance(0).below("place", stood.astype(np.int64), 1 << 32), stood)
 
 
 def dealt_at_random(graph: Graph) -> Indices:
@@ -65,8 +78,8 @@ def dealt_at_random(graph: Graph) -> Indices:
 def positions(graph: Graph, order: Order) -> Indices:
     """The new ids under an order of any name. `auto` leaves the nodes as they stand."""
     match order:
-        case "file" if graph.nodes.file_positions is not None:
-            return graph.nodes.file_positions
+        case "file":
+            return _as_in_file(graph)
         case "degree":
             return by_degree(graph)
         case "domain":
@@ -76,7 +89,7 @@ def positions(graph: Graph, order: Order) -> Indices:
         case "rcm" | "spectral":
             from spectra.distribute.structural import by_structure  # it has kernels to load
 
-            return _by_side(graph, by_structure(graph, order))
+            return _by_side(graph, by_structure(graph, order, _as_in_file(graph)))
     return graph.owners.ids()
 
 

@@ -10,9 +10,7 @@ from spectra.graph.adjacency import Adjacency
 from spectra.graph.components import Components
 from spectra.graph.generators.chance import Chance
 from spectra.graph.graph import Graph
-from spectra.graph.rearrange import symmetric_pattern
-from spectra.graph.spreading import adjacency_of
-from spectra.options import Distribution
+from spectra.graph.lists import evened, neighbour_lists, pattern_of
 from spectra.parallel.exchange import shift
 from spectra.parallel.sort import Sorting
 from spectra.parallel.stages import note, progress
@@ -50,17 +48,21 @@ def _fiedler_values(graph: Adjacency, components: Components) -> Doubles:
     return values
 
 
-def by_structure(graph: Graph, order: Literal["rcm", "spectral"]) -> Indices:
-    """Collective. New ids that take no notice of a bipartite graph's sides."""
-    pattern, _ = adjacency_of(symmetric_pattern(graph), Distribution().costs())
-    components = Components(pattern)
-    labels = components.labels
-    key = (
-        -cuthill_mckee_visits(pattern, labels)
-        if order == "rcm"
-        else _fiedler_values(pattern, components)
-    )
-    places = Sorting(graph.comm, [labels, key, pattern.owners.ids()]).positions()
-    places = shift(places, pattern.owners, graph.owners)
+def by_structure(graph: Graph, order: Literal["rcm", "spectral"], ties: Indices) -> Indices:
+    """Collective. New ids that take no notice of a bipartite graph's sides.
+
+    Components follow one another by the least of their `ties`.
+    """
+    pattern = neighbour_lists(evened(pattern_of(graph)))
+    components, ties = Components(pattern), shift(ties, graph.owners, pattern.owners)
+    pattern.tags["node"] = ties
+    if order == "rcm":
+        places = pattern.owners.total - 1 - cuthill_mckee_visits(pattern, components, ties)
+    else:
+        places = Sorting(graph.comm, [_fiedler_values(pattern, components), ties]).positions()
+    if not components.are_one():
+        firsts = components.by_node(components.least(ties)).astype(np.int64)
+        places = Sorting(graph.comm, [firsts << 32 | places]).positions()
+    places = shift(places.astype(np.uint32), pattern.owners, graph.owners)
     pattern.destroy()
     return places

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from mpi4py import MPI
 
-from spectra.compiled import Array, Indices, Out, helper, kernel
+from spectra.compiled import Array, Flags, Indices, Out, helper, kernel
 from spectra.graph.adjacency import Adjacency
 from spectra.parallel.agree import anywhere
 from spectra.parallel.exchange import Route, fetch
@@ -82,39 +82,65 @@ def _labels(graph: Adjacency, roots: Indices) -> Indices:
     return own
 
 
-class Components:
-    """Collective throughout. `labels` name each node's component by its lowest global id.
+class Grouping:
+    """Groups of nodes, each with the global id of one member as its label. Collective throughout.
 
-    What is known of a whole component is kept by the rank that owns that node.
+    What is known of a whole group is kept by the rank that owns that member. `roots` say which
+    of this rank's nodes are known to be together, by the index of one of them.
     """
 
-    def __init__(self, graph: Adjacency) -> None:
-        # The lists of one side hold every edge of a bipartite graph.
-        roots = _local_roots(graph.offsets[: graph.sides[0].stop + 1], graph.ids, graph.halo.size)
-        self.labels = _labels(graph, roots)
-        self._owners, self._roots = graph.owners, roots[: graph.count]
-
-    def are_one(self) -> bool:
-        return not anywhere(self._owners.comm, self.labels.any())
+    def __init__(self, owners: Ownership, roots: Indices, labels: Indices) -> None:
+        self.owners, self._roots, self.labels = owners, roots, labels
 
     @cached_property
     def _keepers(self) -> tuple[Array, Route, Array, int]:
         """Each node's piece, the way to the pieces' keepers, their index there, and the count."""
-        is_root = self._roots == np.arange(len(self._roots))
-        labels = self.labels[is_root]
-        route = Route(self._owners.comm, self._owners.rank_of(labels))
-        kept, arrivals = np.unique(route.send(labels), return_inverse=True)
-        return (is_root.cumsum() - 1).take(self._roots), route, arrivals, len(kept)
+        owners = self.owners
+        firsts = np.flatnonzero(self._roots == np.arange(owners.count, dtype=np.uint32))
+        labels, numbers = self.labels[firsts], np.empty(owners.count, np.int64)
+        route = Route(owners.comm, owners.rank_of(labels))
+        numbers[firsts] = np.arange(len(firsts))
+        pieces, kept = numbers.take(self._roots), np.flatnonzero(self.labels == owners.ids())
+        numbers[kept] = np.arange(len(kept))
+        return pieces, route, numbers.take(route.send(labels) - np.uint32(owners.start)), len(kept)
 
-    def sums(self, values: Array) -> Array:
-        """For each component kept here, the sum of its nodes' values."""
+    def _combined(self, combine: np.ufunc, neutral: int, values: Array) -> Array:
         pieces, route, arrivals, count = self._keepers
-        partial, whole = np.zeros(len(route.order), values.dtype), np.zeros(count, values.dtype)
-        np.add.at(partial, pieces, values)
-        np.add.at(whole, arrivals, route.send(partial))
+        partial, whole = (np.full(n, neutral, values.dtype) for n in (len(route.order), count))
+        combine.at(partial, pieces, values)
+        combine.at(whole, arrivals, route.send(partial))
         return whole
 
+    def sums(self, values: Array) -> Array:
+        """For each group kept here, the sum of its nodes' values."""
+        return self._combined(np.add, 0, values)
+
+    def least(self, values: Array) -> Array:
+        """For each group kept here, the least of its nodes' integers."""
+        return self._combined(np.minimum, np.iinfo(values.dtype).max, values)
+
+    def sizes(self) -> Array:
+        """Of the groups kept here."""
+        return self.sums(np.ones(self.owners.count, np.int64))
+
     def by_node(self, values: Array) -> Array:
-        """For each of this rank's nodes, the value that its component's keeper gives."""
+        """For each of this rank's nodes, the value that its group's keeper gives."""
         pieces, route, arrivals, _ = self._keepers
         return route.reply(values[arrivals])[pieces]
+
+    def firsts(self, key: Array, ties: Indices) -> Flags:
+        """Which node of each group has the least signed 32-bit `key`, and then the least `ties`."""
+        packed = key.astype(np.int64) << 32 | ties
+        return packed == self.by_node(self.least(packed))
+
+
+class Components(Grouping):
+    """Labelled by their lowest global id. An edge need only be listed at one of its ends."""
+
+    def __init__(self, graph: Adjacency) -> None:
+        # The lists of one side hold every edge of a bipartite graph.
+        roots = _local_roots(graph.offsets[: graph.sides[0].stop + 1], graph.ids, graph.halo.size)
+        super().__init__(graph.owners, roots[: graph.count], _labels(graph, roots))
+
+    def are_one(self) -> bool:
+        return not anywhere(self.owners.comm, self.labels.any())

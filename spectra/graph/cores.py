@@ -1,6 +1,12 @@
-"""The K-core: what is left when nodes with fewer than K neighbours are peeled, again and again."""
+"""The K-core: what is left when nodes with fewer than K neighbours are peeled, again and again.
+
+A node's core number is the highest K whose core holds it.
+"""
+
+from functools import partial
 
 import numpy as np
+from mpi4py import MPI
 
 from spectra.compiled import Flags, Indices, Longs, Out, kernel
 from spectra.errors import InputError
@@ -8,45 +14,109 @@ from spectra.graph.adjacency import Adjacency
 from spectra.graph.build import build_graph
 from spectra.graph.edges import EdgeBlock, Edges, Nodes
 from spectra.graph.graph import Graph
-from spectra.graph.rearrange import renumber_sources, symmetric_pattern
-from spectra.graph.spreading import adjacency_of
-from spectra.parallel.agree import anywhere, total
+from spectra.graph.rearrange import renumber_sources
+from spectra.graph.rounds import QUIET, Rounds, Waves
+from spectra.parallel.agree import anywhere, reduced, total
 from spectra.parallel.columns import take
-from spectra.parallel.exchange import place
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.sort import Sorting
-from spectra.parallel.stages import counted, note
+from spectra.parallel.stages import counted, note, progress
+
+_FULL = 2**32 - 1  # what a ghost's count of neighbours falls from, until it is posted
 
 
 @kernel
-def _peel(offsets: Indices, ids: Indices, k: int, left: Out[Longs], alive: Out[Flags]) -> bool:
-    """Peel as far as this rank can alone. `left` counts neighbours; ghosts' counts go negative."""
-    stack, height = np.empty(len(alive), np.uint32), 0
-    for node in range(len(alive)):
-        if alive[node] and left[node] < k:
-            alive[node], stack[height] = False, node
-            height += 1
-    peeled_any = height > 0
-    while height:
-        height -= 1
-        for neighbour in ids[offsets[stack[height]] : offsets[stack[height] + 1]]:
-            left[neighbour] -= 1
-            if neighbour < len(alive) and alive[neighbour] and left[neighbour] < k:
-                alive[neighbour], stack[height] = False, neighbour
-                height += 1
-    return peeled_any
+def _survey(
+    alive: Out[Indices], left: Indices, k: int, weakest: Out[Indices]
+) -> tuple[int, int, int]:
+    """Drop the nodes peeled at `k` from `alive`, and list those with the fewest neighbours left.
+
+    Returns how many are alive, how many are `weakest`, and the neighbours of those.
+    """
+    count = listed = 0
+    fewest = _FULL
+    for node in alive:
+        alive[count] = node
+        count += left[node] > k
+        if k < left[node] <= fewest:
+            listed *= left[node] == fewest
+            weakest[listed], fewest = node, left[node]
+            listed += 1
+    return count, listed, fewest
+
+
+@kernel
+def _peel(
+    offsets: Indices,
+    ids: Indices,
+    k: int,
+    told: Longs,
+    told_left: Longs,
+    tail: int,
+    queue: Out[Indices],
+    left: Out[Indices],
+    cores: Out[Indices],
+) -> int:
+    """Peel the queue, and all that falls to `k` neighbours here or by what other ranks have told.
+
+    The ghosts that lost a neighbour end up at the front of the queue. Returns how many they are.
+    """
+    for letter in range(len(told)):
+        node, lost = told[letter], _FULL - told_left[letter]
+        if left[node] - lost <= k < left[node]:
+            queue[tail] = node
+            tail += 1
+        left[node] -= lost
+    head = ghosts = 0
+    while head < tail:
+        at = queue[head]
+        head += 1
+        if at >= len(cores):
+            queue[ghosts] = at
+            ghosts += 1
+            continue
+        cores[at] = k
+        for entry in range(np.uint64(offsets[at]), np.uint64(offsets[at + 1])):
+            other = ids[entry]
+            left[other] = now = left[other] - 1
+            queue[tail] = other  # kept or overwritten: a branch would often be mispredicted
+            tail += (now == k) | (now == _FULL - 1)
+    return ghosts
+
+
+def _peeled(most: int, rounds: Rounds) -> Indices:
+    graph, k = rounds.graph, -1
+    left, queue = np.full(graph.halo.size, _FULL, np.uint32), np.empty(graph.halo.size + 1, "u4")
+    left[: graph.count] = graph.lengths()
+    alive, cores = np.arange(graph.count, dtype=np.uint32), np.full(graph.count, most, np.uint32)
+    while True:
+        count, tail, fewest = _survey(alive, left, k, queue)
+        alive, k = alive[:count], int(reduced(graph.comm, np.array([fewest]), MPI.MIN)[0])
+        if k >= most:
+            return cores
+        progress(f"peeling core {k:,}")
+        told = told_left = np.empty(0, np.int64)
+        tail, status = tail * (fewest == k), 0
+        while status != QUIET:
+            count = _peel(graph.offsets, graph.ids, k, told, told_left, tail, queue, left, cores)
+            told, told_left, status = rounds.post(queue[:count], left, 0 if count else QUIET)
+            left[queue[:count]], tail = _FULL, 0
+
+
+def core_numbers(graph: Adjacency, most: int = _FULL) -> Indices:
+    """Collective. Those of this rank's nodes, or `most` where they are higher."""
+    waves = Waves(graph)
+    cores = waves.run(partial(_peeled, min(most, _FULL)))
+    waves.destroy()
+    return cores
 
 
 def nonempty_core(graph: Adjacency, k: int) -> Flags:
     """Collective. Which of this rank's nodes are in the k-core. Refuses a k that leaves none."""
-    left, alive = np.zeros(graph.halo.size, np.int64), np.ones(graph.count, bool)
-    left[: graph.count] = graph.lengths()
-    while anywhere(graph.comm, _peel(graph.offsets, graph.ids, min(k, 2**31), left, alive)):
-        graph.halo.collect(left)
-        left[graph.count :] = 0
-    if not anywhere(graph.comm, alive.any()):
+    kept = core_numbers(graph, k) >= k
+    if not anywhere(graph.comm, kept.any()):
         raise InputError(f"--core {k} peels every node away; give a smaller number")
-    return alive
+    return kept
 
 
 def _subgraph(graph: Graph, kept: Flags) -> Graph:
@@ -74,8 +144,11 @@ def _subgraph(graph: Graph, kept: Flags) -> Graph:
 
 def core_of(graph: Graph, k: int) -> Graph:
     """Collective. Consumes the graph. For peeling, links count both ways and self-loops do not."""
-    adjacency, _ = adjacency_of(symmetric_pattern(graph), (1.0, 1.0))
-    (kept,) = place(graph.owners, adjacency.tags["node"], nonempty_core(adjacency, k))
-    adjacency.destroy()
+    from spectra.graph.lists import evened, neighbour_lists, pattern_of  # it has kernels to load
+
+    graph = evened(graph)
+    neighbours = neighbour_lists(pattern_of(graph))
+    kept = nonempty_core(neighbours, k)
+    neighbours.destroy()
     note(f"--core {k} peeled {counted(total(graph.comm, np.sum(~kept)), 'node')}")
     return _subgraph(graph, kept)

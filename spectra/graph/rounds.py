@@ -1,0 +1,93 @@
+"""Waves that run through a graph: each rank goes as far as it can, then posts what left it.
+
+A round costs only as much as it carries. But on a long chain with scattered ids every other step
+changes rank, so a wave that takes too many rounds starts again on a better arrangement.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from spectra.compiled import Array, Indices, Longs
+from spectra.graph.adjacency import Adjacency
+from spectra.parallel.agree import total
+from spectra.parallel.columns import offsets_of
+from spectra.parallel.exchange import fetch, place, swap_into
+
+QUIET = 2**63 - 1
+_LEAST_PATIENCE = 256  # rounds
+_ENTRIES_A_ROUND = 2048  # about as many as could be rearranged in the time of one round
+
+
+class TooDeepError(Exception):
+    """A wave has taken too many rounds. All ranks raise it together."""
+
+
+class Rounds:
+    """The post between the ranks of `graph`. If it may give up, it raises `TooDeepError`."""
+
+    def __init__(self, graph: Adjacency, may_give_up: bool = False) -> None:
+        self.graph, self._taken, self._patience = graph, 0, math.inf
+        self._bounds = (graph.count + offsets_of(graph.halo.ghosts_by_rank)).astype(np.uint32)
+        self._headers = np.empty((2, graph.comm.size, 2), np.int64)
+        if may_give_up:
+            share = total(graph.comm, len(graph.ids) + graph.count) // graph.comm.size
+            self._patience = _LEAST_PATIENCE + share // _ENTRIES_A_ROUND
+
+    def post(self, ghosts: Indices, values: Array, status: int) -> tuple[Longs, Longs, int]:
+        """Collective. Send `values[ghosts]` to their owners. Sorts `ghosts`.
+
+        Returns the nodes that got a value, the values, and the least status of any rank. The wave
+        is over when that is QUIET.
+        """
+        halo, comm, (mine, theirs) = self.graph.halo, self.graph.comm, self._headers
+        ghosts.sort()
+        ends = ghosts.searchsorted(self._bounds)
+        mine[:, 0], mine[:, 1] = 2 * (ends[1:] - ends[:-1]), status
+        comm.Alltoall(mine, theirs)
+        counts, statuses = theirs.T.tolist()
+        status, arrived = min(statuses), np.empty(sum(counts), np.int64)
+        self._taken = 0 if status == QUIET else self._taken + 1
+        if self._taken > self._patience:
+            raise TooDeepError
+        if len(ghosts) or len(arrived):
+            letters = np.empty(2 * len(ghosts), np.int64)
+            letters[::2], letters[1::2] = halo.ghosts[ghosts - halo.owned], values[ghosts]
+            swap_into(comm, letters, mine[:, 0], theirs[:, 0], arrived)
+        return arrived[::2] - halo.owners.start, arrived[1::2].copy(), status
+
+
+class Waves:
+    """Runs waves on an undirected graph, or on a rearranged copy once one has proved too deep.
+
+    `arrange` gives the nodes' new ids; by default, neighbours come together. Collective throughout.
+    """
+
+    def __init__(self, graph: Adjacency, arrange: Callable[[], Indices] | None = None) -> None:
+        self._rounds, self._arrange = Rounds(graph, may_give_up=True), arrange
+        self._new_ids: Indices | None = None
+
+    def run(self, wave: Callable[..., Array], *columns: Array) -> Array:
+        """`wave(rounds, *columns)`, which takes and gives a value for each of a rank's nodes."""
+        if self._new_ids is None:
+            try:
+                return wave(self._rounds, *columns)
+            except TooDeepError:
+                self._new_ids = self._rearrange()
+        owners = self._rounds.graph.owners
+        values = wave(self._rounds, *place(owners, self._new_ids, *columns))
+        return fetch(owners, values, self._new_ids)
+
+    def _rearrange(self) -> Indices:
+        from spectra.graph.lists import permuted  # few graphs need these kernels
+        from spectra.graph.searching import neighbourhood_order
+
+        graph = self._rounds.graph
+        new_ids = self._arrange() if self._arrange else neighbourhood_order(graph)
+        self._rounds = Rounds(permuted(graph, new_ids))
+        return new_ids
+
+    def destroy(self) -> None:
+        if self._new_ids is not None:
+            self._rounds.graph.destroy()

@@ -1,0 +1,118 @@
+"""Spreading the least key along lists, which gives distances, nearest seeds and reachability."""
+
+import numpy as np
+
+from spectra.compiled import Flags, Indices, Longs, Out, kernel
+from spectra.graph.adjacency import Adjacency
+from spectra.graph.generators.chance import Chance
+from spectra.graph.lists import lists_of, mapped_links
+from spectra.graph.rounds import QUIET, Rounds
+from spectra.parallel.exchange import fetch
+from spectra.parallel.ownership import Ownership
+from spectra.parallel.sort import Sorting
+
+UNREACHED = QUIET
+_RUN_AHEAD = 1 << 13  # entries read past the level that is due, at the risk of reading them again
+_NEIGHBOURHOOD = 16  # nodes, on average
+_FEW_NEIGHBOURHOODS = 32
+
+
+@kernel
+def _spread(
+    offsets: Indices,
+    ids: Indices,
+    seeds: Longs,
+    seed_keys: Longs,
+    step: int,
+    due: int,
+    keys: Out[Longs],
+    queue: Out[Indices],
+    posted: Out[Indices],
+) -> tuple[int, int, int, int]:
+    """Take seeds and queue in order of key, so that no node is lowered twice in one call.
+
+    Returns the next seed, the ends of what is left in the queue, and the count of `posted` ghosts.
+    """
+    seed = head = tail = ghosts = read = 0
+    while seed < len(seeds) or head < tail:
+        is_queued = head < tail and (seed == len(seeds) or keys[queue[head]] <= seed_keys[seed])
+        node = np.int64(queue[head]) if is_queued else seeds[seed]
+        key = keys[node] if is_queued else seed_keys[seed]
+        if key > due and read > _RUN_AHEAD:
+            break
+        head, seed = head + is_queued, seed + (not is_queued)
+        if key == keys[node]:
+            read += offsets[node + 1] - offsets[node]
+            for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
+                other = ids[k]
+                if keys[other] > key + step:
+                    keys[other] = key + step
+                    queue[tail] = posted[ghosts] = other
+                    tail += other < len(offsets) - 1
+                    ghosts += other >= len(offsets) - 1
+    return seed, head, tail, ghosts
+
+
+@kernel
+def _lower(nodes: Out[Longs], offers: Longs, keys: Out[Longs]) -> int:
+    """Take each offer that is lower. Those nodes move to the front; returns how many they are."""
+    count = 0
+    for k in range(len(nodes)):
+        if offers[k] < keys[nodes[k]]:
+            keys[nodes[k]], nodes[count] = offers[k], nodes[k]
+            count += 1
+    return count
+
+
+def least_keys(rounds: Rounds, own_keys: Longs, step: int) -> Longs:
+    """Collective. For each node, the least of any node's key plus `step` for each link from there.
+
+    A node passes its key to those that it lists. `step` is 0 or a power of 2.
+    """
+    graph = rounds.graph
+    keys = np.full(graph.halo.size, UNREACHED)
+    keys[: graph.count] = own_keys
+    seeds = np.flatnonzero(own_keys != UNREACHED)
+    queue, posted = (np.empty(n + 1, np.uint32) for n in (graph.count, len(graph.halo.ghosts)))
+    least = 0
+    while least != QUIET:
+        seed_keys = keys[seeds]
+        if (seed_keys[1:] < seed_keys[:-1]).any():
+            order = seed_keys.argsort()
+            seeds, seed_keys = seeds[order], seed_keys[order]
+        due = least | (step - 1) if step and graph.comm.size > 1 else UNREACHED
+        seed, head, tail, ghosts = _spread(
+            graph.offsets, graph.ids, seeds, seed_keys, step, due, keys, queue, posted
+        )
+        waiting = seeds[seed:][keys[seeds[seed:]] == seed_keys[seed:]]
+        firsts = (*waiting[:1], *queue[head:tail][:1], *posted[:ghosts][:1])
+        least = min((keys[each] for each in firsts), default=QUIET)
+        nodes, offers, least = rounds.post(posted[:ghosts], keys, least)
+        seeds = np.concatenate([nodes[: _lower(nodes, offers, keys)], waiting, queue[head:tail]])
+    return keys[: graph.count]
+
+
+def distances(rounds: Rounds, is_source: Flags) -> Longs:
+    """Collective. How many links each node is from the nearest source, or UNREACHED."""
+    return least_keys(rounds, np.where(is_source, 0, UNREACHED), 1)
+
+
+def neighbourhood_order(graph: Adjacency, level: int = 0, most: int | None = None) -> Indices:
+    """Collective. New ids under which most neighbours share a rank, in few rounds.
+
+    Nodes join the nearest of some random seeds, and these groups are ordered in the same way.
+    """
+    owners, ids = graph.owners, graph.owners.ids()
+    most = owners.total if most is None else most
+    if most <= _FEW_NEIGHBOURHOODS:
+        return ids
+    is_seed = Chance(level).below("seed", ids.astype(np.int64), _NEIGHBOURHOOD) == 0
+    keys = least_keys(Rounds(graph), np.where(is_seed, ids.astype(np.int64), UNREACHED), 1 << 32)
+    leaders = np.where(keys == UNREACHED, ids, keys.astype(np.uint32))
+    is_leader = leaders == ids
+    groups = Ownership.of_counts(graph.comm, int(is_leader.sum()))
+    numbers = fetch(owners, (is_leader.cumsum() + groups.start - 1).astype(np.uint32), leaders)
+    coarse = lists_of(groups, mapped_links(graph, numbers))
+    places = fetch(groups, neighbourhood_order(coarse, level + 1, most // _NEIGHBOURHOOD), numbers)
+    coarse.destroy()
+    return Sorting(graph.comm, [places.astype(np.int64) << 32 | ids]).positions()

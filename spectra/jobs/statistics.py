@@ -1,0 +1,111 @@
+"""The job behind `stats`: one sheet of figures about a graph."""
+
+from typing import Any
+
+import numpy as np
+
+from spectra.compiled import Array
+from spectra.distribute.orders import positions
+from spectra.graph.adjacency import Adjacency
+from spectra.graph.components import Components, Grouping
+from spectra.graph.cores import core_numbers
+from spectra.graph.graph import Graph
+from spectra.graph.lists import evened, in_lists, neighbour_lists
+from spectra.jobs.loading import load
+from spectra.jobs.results import Result
+from spectra.jobs.structure import component_figures, core_figures
+from spectra.jobs.task import Task
+from spectra.options import Distribution, Reading
+from spectra.options.structure import Surveying
+from spectra.parallel.agree import Comm, total
+from spectra.parallel.columns import as_text
+from spectra.parallel.stages import note, progress, stage
+from spectra.structure.diameter import diameter
+from spectra.structure.power_law import degree_histogram, fit_power_law
+from spectra.structure.sizes import census
+from spectra.structure.strong import strong_components
+
+Figures = dict[str, Any]
+
+
+def _degree_figures(comm: Comm, kind: str, degrees: Array) -> Figures:
+    histogram = degree_histogram(comm, degrees)
+    law = fit_power_law(histogram)
+    return {
+        f"max_{kind}_degree": int(histogram.degrees.max(initial=0)),
+        f"{kind}_power_law": law and law._asdict(),
+    }
+
+
+def _degrees(graph: Graph) -> Figures:
+    """A bipartite graph's rows have the out-degrees, and its columns the in-degrees."""
+    comm, rows, nodes = graph.comm, graph.nodes.row_count, graph.owners.total
+    ins, outs, links = np.diff(graph.offsets), graph.out_degrees, graph.link_count()
+    figures: Figures = {"nodes": nodes, "edges": links}
+    if rows is not None:
+        figures |= {"rows": rows, "columns": nodes - rows}
+    return figures | {
+        "dangling": total(comm, np.count_nonzero((outs == 0) & ~graph.nodes.is_column())),
+        "isolated": total(comm, np.count_nonzero((outs == 0) & (ins == 0))),
+        "mean_in_degree": links / max(1, nodes - (rows or 0)),
+        "mean_out_degree": links / max(1, rows or nodes),
+        **_degree_figures(comm, "in", ins),
+        **_degree_figures(comm, "out", outs),
+    }
+
+
+def _connections(graph: Graph, lists: Adjacency) -> tuple[Grouping, Figures]:
+    """The weak components, and the figures of both kinds."""
+    strong = None
+    if not graph.undirected and graph.nodes.row_count is None:
+        progress("strong components")
+        strong = census(graph.comm, strong_components(lists).sizes())
+    progress("weak components")
+    components = Components(lists)
+    weak = census(graph.comm, components.sizes())
+    figures = component_figures("weak", *weak) | component_figures("strong", *strong or weak)
+    return components, figures
+
+
+def _sheet(figures: Figures) -> dict[str, str]:
+    """A line of text for each figure that the graph has."""
+    lines = {}
+    for name, value in figures.items():
+        if isinstance(value, dict):
+            lines |= _sheet({f"{name}_{key}": each for key, each in value.items()})
+        elif isinstance(value, list):
+            lines[name] = " ".join(map(str, value))
+        elif value is not None:
+            lines[name] = str(value)
+    return lines
+
+
+def stats(task: Task, options: Surveying, reading: Reading, distribution: Distribution) -> Result:
+    """Collective."""
+    comm, graph = task.comm, load(task, reading, distribution)
+    with stage(comm, "solve"):
+        graph = evened(graph)
+        progress("degrees")
+        figures, lists = _degrees(graph), in_lists(graph)
+        components, connections = _connections(graph, lists)
+        progress("listing neighbours")
+        neighbours = neighbour_lists(graph, lists)
+        figures |= connections | core_figures(comm, core_numbers(neighbours))
+        found = diameter(neighbours, components, positions(graph, "file"), options.searches)
+        neighbours.destroy()
+    is_exact = found.lower == found.upper
+    figures |= {
+        "diameter": found.lower if is_exact else None,
+        "diameter_at_least": found.lower,
+        "diameter_at_most": found.upper,
+        "diameter_searches": found.searches,
+    }
+    answer = f"{found.lower:,}" if is_exact else f"from {found.lower:,} to {found.upper:,}"
+    note(
+        f"with links taken both ways, the diameter is {answer}"
+        + f"; --searches above {found.searches:,} may narrow that" * (not is_exact)
+    )
+    lines = _sheet(figures) if comm.rank == 0 else {}
+    return Result(
+        {"statistic": as_text(list(lines)), "value": as_text(list(lines.values()))}, figures
+    )

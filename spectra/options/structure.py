@@ -1,0 +1,31 @@
+"""The options of `components` and `stats`."""
+
+from dataclasses import dataclass
+
+from spectra.options.base import Options, option, require
+
+
+@dataclass(frozen=True)
+class Connecting(Options):
+    title = "Components"
+
+    strong: bool = option(
+        False, "Join only nodes that reach each other along the links.", flag="--strong"
+    )
+
+
+@dataclass(frozen=True)
+class Surveying(Options):
+    title = "Statistics"
+
+    searches: int | None = option(
+        None,
+        "The most searches for the diameter; by default 16, or more on a small graph.",
+        "N",
+    )
+
+    def __post_init__(self) -> None:
+        require(
+            self.searches is None or self.searches > 0,
+            f"--searches {self.searches}: must be 1 or more",
+        )

@@ -1,0 +1,97 @@
+from itertools import pairwise
+
+import igraph
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+
+from spectra.distribute.orders import positions
+from spectra.graph import rounds, searching
+from spectra.graph.build import build_graph
+from spectra.graph.components import Components
+from spectra.graph.cores import core_numbers
+from spectra.graph.lists import in_lists, neighbour_lists
+from spectra.structure import strong
+from spectra.structure.diameter import diameter
+from tests.gathering import edges_from, gather
+from tests.properties import for_all
+
+SEEDS = st.integers(0, 10**6)
+
+
+def random_links(seed):
+    """From forests to dense graphs, with loops, repeats, and near or far neighbours."""
+    random = np.random.default_rng(seed)
+    count = int(random.integers(1, 120))
+    sources = random.integers(0, count, int(random.choice([0.5, 1, 1.5, 2, 6]) * count))
+    reach = random.choice([3, count])
+    targets = (sources + random.integers(-reach, reach + 1, len(sources))) % count
+    return count, np.column_stack([sources, targets]).tolist()
+
+
+def graph_of(comm, count, links):
+    return build_graph(edges_from(comm, count, links))[0]
+
+
+def canonical(labels):
+    firsts = {}
+    return [firsts.setdefault(label, node) for node, label in enumerate(labels)]
+
+
+@pytest.fixture(params=["patient", "rearranging"])
+def patience(request, monkeypatch):
+    """Small graphs take the paths of large ones."""
+    monkeypatch.setattr(strong, "_LAST_LINKS", 0)
+    if request.param == "rearranging":
+        monkeypatch.setattr(rounds, "_LEAST_PATIENCE", 1)
+        monkeypatch.setattr(searching, "_RUN_AHEAD", 3)
+
+
+@for_all(examples=25, seed=SEEDS)
+def test_components_agree_with_igraph(comm, patience, seed):
+    count, links = random_links(seed)
+    lists, theirs = in_lists(graph_of(comm, count, links)), igraph.Graph(count, links, True)
+    for mode, find in (("weak", Components), ("strong", strong.strong_components)):
+        labels = gather(comm, find(lists).labels)
+        assert canonical(labels) == canonical(theirs.connected_components(mode).membership)
+    lists.destroy()
+
+
+@for_all(examples=15, seed=SEEDS)
+def test_cores_and_diameter_agree_with_igraph(comm, patience, seed):
+    count, links = random_links(seed)
+    graph, theirs = neighbour_lists(graph_of(comm, count, links)), igraph.Graph(count, links)
+    assert gather(comm, core_numbers(graph)) == theirs.simplify().coreness()
+    components, exact = Components(graph), theirs.diameter()
+    assert diameter(graph, components, graph.owners.ids())[:2] == (exact, exact)
+    lower, upper, searches = diameter(graph, components, graph.owners.ids(), 1)
+    assert lower <= exact <= upper <= 2 * lower
+    assert searches <= 1
+    graph.destroy()
+
+
+LONG = 30_000
+SHAPES = {
+    "chain": list(pairwise(range(LONG))),
+    "cycle": [*pairwise(range(LONG)), (LONG - 1, 0)],
+    "chain of triangles": [*pairwise(range(LONG)), *((k + 2, k) for k in range(0, LONG, 3))],
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_long_shuffled_graphs_take_few_rounds(comm, monkeypatch, shape):
+    taken, post = [], rounds.Rounds.post
+    monkeypatch.setattr(rounds.Rounds, "post", lambda *a: taken.append(1) or post(*a))
+    monkeypatch.setattr(rounds, "_LEAST_PATIENCE", 30)
+    monkeypatch.setattr(strong, "_LAST_LINKS", 0)
+    links = np.random.default_rng(0).permutation(LONG)[np.array(SHAPES[shape])].tolist()
+    graph, theirs = graph_of(comm, LONG, links), igraph.Graph(LONG, links, True)
+    places = np.array(gather(comm, positions(graph, "rcm")))
+    assert abs(np.diff(places[links])).max() == (1 if shape == "chain" else 2)
+    lists = in_lists(graph)
+    labels = gather(comm, strong.strong_components(lists).labels)
+    assert canonical(labels) == canonical(theirs.connected_components().membership)
+    neighbours = neighbour_lists(graph, lists)
+    assert gather(comm, core_numbers(neighbours)) == theirs.coreness()
+    neighbours.destroy()
+    assert len(taken) < LONG / 15
