@@ -72,7 +72,8 @@ def read_known(nodes: Nodes, source: Source, reading: Reading, classes: bool | N
     refuse_strangers(nodes, table, ids)
     if skipped := total(comm, (~given).sum()):
         note(f"{table.name}: {counted(skipped, 'row')} without a value, taken as not known")
-    names, values = None, table.numbers()
+    values: Array = table.numbers()
+    names = None
     if _are_classes(comm, table, given) if classes is None else classes:
         names, values = coded(comm, take(cells, np.flatnonzero(given)))
     else:

@@ -6,7 +6,7 @@ import numpy as np
 
 from spectra.compiled import Doubles, Flags
 from spectra.errors import InputError
-from spectra.formats.side.forms import Form, SideTable
+from spectra.formats.side.forms import Form
 from spectra.formats.side.joining import on_second_side
 from spectra.formats.side.reading import Source, read_side_table
 from spectra.formats.tabular.batches import cell, shown
@@ -20,13 +20,15 @@ class Scores(NamedTuple):
     names: Column
     is_column: Flags | None  # the side of each, if the table says
     values: Doubles
-    table: SideTable
+    source: str  # for messages
 
 
 def read_scores(comm: Comm, source: Source, column: str | None, encoding: str | None) -> Scores:
     """Collective. The scores are in `column`, or else in the only one that could hold them."""
     form = Form("score", has_sides=True, column=column)
     table = read_side_table(comm, source, form, encoding, lambda rows: np.zeros(len(rows), bool))
+    if "set" in table.columns:
+        raise InputError(f"{table.name} holds a ranking for each of several sets; give just one")
     values, cells = table.numbers(), table.columns["value"]
     table.ledger.reject_kept(
         ~np.isfinite(values),
@@ -36,4 +38,4 @@ def read_scores(comm: Comm, source: Source, column: str | None, encoding: str | 
     table.ledger.settle(comm)
     if not total(comm, len(values)):
         raise InputError(f"{table.name} has no rows; give a ranking")
-    return Scores(table.columns["node"], is_column, values, table)
+    return Scores(table.columns["node"], is_column, values, table.name)

@@ -70,6 +70,8 @@ def _by_heading(header: Sequence[str], form: Form) -> dict[Role, int]:
         claim("side", lambda word: plain(word) == "side")
     if form.in_sets:
         claim("set", lambda word: is_one_of(word, SETS))
+    elif form.kind == "score":  # several rankings in one table must not pass for one
+        claim("set", lambda word: word == "set")
     if not column and len(header) > 1:
         claim("value", lambda word: is_one_of(word, form.value_words))
     if "set" in found or not form.in_sets:  # or `user` would be taken for the node

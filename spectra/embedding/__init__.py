@@ -1,0 +1,1 @@
+"""SVD, Laplacian coordinates, interpolation and similarity."""

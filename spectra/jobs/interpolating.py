@@ -1,0 +1,73 @@
+"""The job behind `interpolate`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from spectra.compiled import Doubles
+from spectra.embedding.interpolation import Interpolator
+from spectra.formats.known_values import Known, read_known
+from spectra.formats.tables import Table
+from spectra.graph.graph import Graph
+from spectra.jobs.loading import load
+from spectra.jobs.results import NodeResult
+from spectra.jobs.task import Task
+from spectra.options import Distribution, Reading, require
+from spectra.options.interpolating import Interpolation
+from spectra.parallel.agree import Comm, total
+from spectra.parallel.columns import as_text, concatenate, take
+from spectra.parallel.stages import counted, note, stage
+
+
+def _graph_for(
+    task: Task, options: Interpolation, reading: Reading, distribution: Distribution
+) -> tuple[Graph, Doubles | None]:
+    """An undirected graph, and the background of the directed Laplacian."""
+    if options.laplacian != "directed":
+        return load(task, replace(reading, undirected=True), distribution), None
+    from spectra.clustering.directed import flow_graph  # it loads PageRank's kernels
+
+    graph = load(task, replace(reading, drop_self_loops=True), distribution)
+    require(graph.nodes.row_count is None, "--laplacian directed is not for a bipartite graph")
+    return flow_graph(graph)
+
+
+def _spread(comm: Comm, interpolator: Interpolator, known: Known) -> tuple[Table, dict[str, Any]]:
+    if known.classes is None:
+        return {"value": interpolator.numbers(known.values)}, {}
+    count = len(known.classes)
+    classes, scores, tied = interpolator.classes(known.values, count)
+    if ties := total(comm, tied.sum()):
+        note(f"classes tie at {counted(ties, 'node')}; the one that is listed first was taken")
+    labels = take(concatenate([as_text([""]), known.classes]), classes + 1)
+    return {"value": labels, "confidence": scores}, {"classes": count, "tied": ties}
+
+
+def interpolate(
+    task: Task, options: Interpolation, reading: Reading, distribution: Distribution
+) -> NodeResult:
+    """Collective."""
+    assert options.known is not None
+    comm = task.comm
+    graph, background = _graph_for(task, options, reading, distribution)
+    task.expect_rows(graph.owners.total)
+    with stage(comm, "read"):
+        known = read_known(graph.nodes, task.side_input(options.known), reading, options.classes)
+    count = total(comm, len(known.nodes))
+    kind = "numbers" if known.classes is None else f"labels, {len(known.classes):,} different"
+    note(f"{counted(count, 'known node')} with {kind}")
+    # Sums that overflow make the proof fail, which is reported.
+    with stage(comm, "solve"), np.errstate(all="ignore"):
+        interpolator = Interpolator(graph, known.nodes, options, background)
+        values, figures = _spread(comm, interpolator, known)
+        method, iterations = interpolator.solver.method, interpolator.solver.iterations
+        interpolator.destroy()
+    bound = interpolator.error_bound
+    note(f"{method}: {counted(iterations, 'iteration')}, error at most {bound:.2e} at any node")
+    if unreached := total(comm, (~interpolator.reached).sum()):
+        mark = "nan" if known.classes is None else "blank"
+        note(f"no known node reaches {counted(unreached, 'node')}, whose value is {mark}")
+    figures |= {"known": count, "unreached": unreached, "solver": method, "converged": True}
+    figures |= {"iterations": iterations, "tol": options.tol, "error_bound": bound}
+    return NodeResult(graph.nodes, values, figures)

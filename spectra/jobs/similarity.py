@@ -1,0 +1,77 @@
+"""The job behind `similar`."""
+
+import numpy as np
+
+from spectra.compiled import Doubles
+from spectra.embedding.similarity import likeness
+from spectra.formats.side.joining import look_up_on_side
+from spectra.formats.tables import Table
+from spectra.formats.tabular.batches import shown
+from spectra.graph.edges import Nodes
+from spectra.graph.numbering import AMBIGUOUS, UNKNOWN, look_up
+from spectra.jobs.loading import load
+from spectra.jobs.results import Result, best_first
+from spectra.jobs.task import Task
+from spectra.options import Distribution, Reading, require
+from spectra.options.interpolating import Similarity
+from spectra.parallel.agree import Comm, total
+from spectra.parallel.columns import as_text, concatenate, take
+from spectra.parallel.exchange import shift
+from spectra.parallel.ownership import Ownership
+from spectra.parallel.stages import counted, note, stage
+
+
+def _node_called(nodes: Nodes, name: str, side: str | None) -> int:
+    wanted = as_text([name.encode(errors="replace").decode()])
+    if nodes.row_count is None:
+        require(side is None, "--side is for a bipartite graph; drop it, or pass --bipartite")
+        ids = look_up(nodes, wanted).tolist()
+    else:
+        sides = [side] if side else ["row", "column"]
+        ids = [int(look_up_on_side(nodes, wanted, each == "column")[0]) for each in sides]
+    found, flag = [each for each in ids if each != UNKNOWN], f"--to {shown(name)}"
+    require(bool(found), f"{flag}: the graph has no {side or 'node'} of that name")
+    require(len(found) == 1, f"{flag}: both sides have it; pass --side row or --side column")
+    require(found[0] != AMBIGUOUS, f"{flag}: several nodes have that name; give each its own")
+    return found[0]
+
+
+def _best(nodes: Nodes, scores: Doubles, top: int | None) -> Table:
+    """The nodes with a score above 0, which are all of one side."""
+    kept = np.flatnonzero(scores)
+    owners, rows = Ownership.of_counts(nodes.owners.comm, len(kept)), nodes.row_count
+    if rows is not None:
+        rows = total(owners.comm, (kept + nodes.owners.start < rows).sum())
+    chosen = Nodes(owners, take(nodes.names, kept), rows)
+    return best_first(chosen, {"score": scores[kept]}, "score", top)
+
+
+def _one_after_the_other(comm: Comm, parts: list[Table]) -> Table:
+    olds = [Ownership.of_counts(comm, len(part["score"])) for part in parts]
+    bounds, moved = Ownership.even(comm, sum(old.total for old in olds)).bounds, []
+    for part, old in zip(parts, olds, strict=True):
+        new, bounds = Ownership(comm, bounds.clip(0, old.total)), bounds - old.total
+        moved.append({name: shift(column, old, new) for name, column in part.items()})
+    return {name: concatenate([part[name] for part in moved]) for name in parts[0]}
+
+
+def similar(
+    task: Task, options: Similarity, reading: Reading, distribution: Distribution
+) -> Result:
+    """Collective. The peers of a node; then, in a bipartite graph, what they suggest."""
+    assert options.to is not None
+    comm, graph = task.comm, load(task, reading, distribution)
+    nodes, rows = graph.nodes, graph.nodes.row_count
+    require(rows is None or not options.reverse, "--reverse is not for a bipartite graph; drop it")
+    with stage(comm, "solve"):
+        node = _node_called(nodes, options.to, options.side)
+        inward = options.reverse if rows is None else node >= rows
+        found = likeness(graph, node, inward, suggest=rows is not None)
+    lists = [scores for scores in found if scores is not None]
+    counts = [total(comm, np.count_nonzero(scores)) for scores in lists]
+    task.expect_rows(sum(min(count, options.top or count) for count in counts))
+    words = map(counted, counts, ("peer", "suggestion"))
+    note(f"{shown(options.to)} has {' and '.join(words)}")
+    with stage(comm, "write"):
+        table = _one_after_the_other(comm, [_best(nodes, scores, options.top) for scores in lists])
+    return Result(table, dict(zip(("peers", "suggestions"), counts, strict=False)))

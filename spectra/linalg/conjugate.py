@@ -1,0 +1,128 @@
+"""PETSc's conjugate gradients on a grounded Laplacian, stopped by the caller's own measure."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from petsc4py import PETSc
+
+from spectra.compiled import Doubles
+from spectra.linalg.grounded import Grounded
+from spectra.linalg.petsc_options import blaming_options
+from spectra.parallel.agree import largest
+from spectra.parallel.stages import progress
+
+_DEEPEST = 1e-15  # the least share of the first residual that is worth iterating for
+_AIM = 0.3  # below the goal, since a measurement costs about two iterations
+_HYPRE = {
+    "pc_hypre_boomeramg_coarsen_type": "HMIS",
+    "pc_hypre_boomeramg_interp_type": "ext+i",
+    "pc_hypre_boomeramg_P_max": 4,
+    "pc_hypre_boomeramg_relax_type_down": "l1-Gauss-Seidel",
+    "pc_hypre_boomeramg_relax_type_up": "backward-l1-Gauss-Seidel",
+    "pc_hypre_boomeramg_no_CF": True,
+}
+
+
+class Attempt(NamedTuple):
+    solution: Doubles
+    excess: float  # the caller's measure of it: at most 1 if it is good enough
+    ran_out: bool  # of iterations
+
+
+class ConjugateGradients:
+    """Preconditioned by sweeps, or by multigrid. Collective throughout; must be destroyed.
+
+    PETSc's own options apply on top. A `-pc_type` needs the assembled matrix, as multigrid does.
+    """
+
+    def __init__(self, matrix: Grounded, multigrid: bool = False) -> None:
+        self._grounded, self.iterations = matrix, 0
+        chosen = matrix.background is None and PETSc.Options().hasName("pc_type")
+        self.is_assembled = multigrid or chosen
+        self._ksp = ksp = PETSc.KSP().create(matrix.comm)
+        ksp.setType("cg")
+        if not PETSc.Options().hasName("ksp_type"):
+            ksp.setNormType(PETSc.KSP.NormType.NATURAL)
+        if self.is_assembled:
+            self._matrix = matrix.assembled()
+            ksp.getPC().setType("hypre" if PETSc.Sys.hasExternalPackage("hypre") else "gamg")
+        else:
+            sizes = matrix.halo.owned, matrix.halo.owners.total
+            self._matrix = PETSc.Mat().createPython((sizes, sizes), matrix, comm=matrix.comm)
+            ksp.getPC().setType("none")
+        ksp.setOperators(self._matrix)
+        ksp.setTolerances(max_it=np.iinfo(PETSc.IntType).max)
+        self._apply_options(_HYPRE if multigrid else {})
+        self._vectors = self._matrix.createVecs()
+        self._spare = self._vectors[0].duplicate()
+
+    def _apply_options(self, defaults: dict[str, object]) -> None:
+        options = PETSc.Options()
+        added = [name for name in defaults if not options.hasName(name)]
+        for name in added:
+            options[name] = defaults[name]
+        with blaming_options():
+            self._ksp.setFromOptions()
+        for name in added:
+            options.delValue(name)
+
+    def __str__(self) -> str:
+        preconditioner = self._ksp.getPC().getType() if self.is_assembled else "gauss-seidel"
+        return f"{self._ksp.getType()} + {preconditioner}"
+
+    def _solution(self, vector: PETSc.Vec) -> Doubles:
+        if not self.is_assembled:
+            return self._grounded.unswept(vector.array_r)
+        solution = np.zeros(len(self._grounded.free))
+        solution[self._grounded.free] = vector.array_r
+        return solution
+
+    def solve(
+        self, rhs: Doubles, measure: Callable[[Doubles], float], target: float, limit: int
+    ) -> Attempt:
+        """Iterate until `measure` is at most 1, or stops falling, or `limit` steps are taken.
+
+        It is first taken when the residual has shrunk by `target`. If it is not met, it says how
+        much further to go.
+        """
+        matrix, (x, b) = self._grounded, self._vectors
+        start = rhs[matrix.free] if self.is_assembled else matrix.swept(rhs)
+        unit = largest(matrix.comm, np.abs(start).max(initial=0)) or 1.0
+        np.divide(start, unit, out=b.array_w)
+        first_norm, best, measured_at = 0.0, Attempt(np.zeros(len(rhs)), math.inf, False), -1
+        reasons = PETSc.KSP.ConvergedReason
+
+        def is_worth_going_on(vector: PETSc.Vec, step: int) -> bool:
+            nonlocal best, measured_at
+            solution, earlier = self._solution(vector), best.excess
+            solution *= unit
+            best, measured_at = Attempt(solution, measure(solution), step >= limit), step
+            return best.excess > 1 and not 0.9 * earlier < best.excess < 1.1 * earlier
+
+        def test(ksp: PETSc.KSP, step: int, norm: float) -> int:
+            nonlocal first_norm, target
+            first_norm = norm if step == 0 else first_norm
+            share = norm / first_norm if first_norm else 0.0
+            progress(f"{self}, iteration {self.iterations + step:,}, residual {share:.0e}")
+            if step >= limit or not _DEEPEST < share < math.inf:
+                return reasons.DIVERGED_MAX_IT
+            if share > target or step == 0:
+                return reasons.ITERATING
+            if not is_worth_going_on(ksp.buildSolution(self._spare), step):
+                return reasons.CONVERGED_RTOL
+            target = share * _AIM / min(best.excess, 1e6)
+            return reasons.ITERATING
+
+        self._ksp.setConvergenceTest(test)
+        with blaming_options():
+            self._ksp.solve(b, x)
+        self.iterations += (steps := self._ksp.getIterationNumber())
+        if measured_at != steps:
+            is_worth_going_on(x, steps)
+        return best
+
+    def destroy(self) -> None:
+        for owned in (self._ksp, self._matrix, self._spare, *self._vectors):
+            owned.destroy()

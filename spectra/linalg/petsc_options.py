@@ -1,0 +1,20 @@
+"""The options for solvers that users give after `--`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from petsc4py import PETSc
+
+from spectra.errors import InputError
+
+
+@contextmanager
+def blaming_options() -> Iterator[None]:
+    """A solver that users put together from PETSc's options may be one that PETSc refuses."""
+    try:
+        yield
+    except PETSc.Error as error:
+        if not any(name.startswith(("ksp_", "pc_", "sub_")) for name in PETSc.Options().getAll()):
+            raise
+        reason = str(error).splitlines()[-1].partition("] ")[2]
+        raise InputError(f"PETSc refused the options after --: {reason}") from None

@@ -1,0 +1,21 @@
+"""The options of comparing two rankings."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from spectra.options.base import Options, option, require
+from spectra.options.reading import Reading
+
+
+@dataclass(frozen=True)
+class Comparison(Options):
+    title = "Comparison"
+
+    column: str | None = option(None, "The heading of the scores, such as authority.", "COL")
+    by: Literal["rank", "score"] = option("rank", "Which change makes a node a mover.")
+    top: int | None = option(None, "Keep only the N greatest movers.", "N")
+    encoding: str | None = option(None, "Of text that spectra did not write; UTF-8 by default.")
+
+    def __post_init__(self) -> None:
+        require(self.top is None or self.top >= 1, f"--top {self.top}: must be at least 1")
+        Reading(encoding=self.encoding)  # refuses an unknown one
