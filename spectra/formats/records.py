@@ -1,6 +1,7 @@
 """Reading back what spectra wrote: the record of a run, and a result table in any format."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,7 +17,7 @@ from spectra.formats.hdf5 import StoredColumns, is_hdf5
 from spectra.formats.node_lists import joined_text
 from spectra.formats.tables import HeldTable, Table
 from spectra.formats.tabular.batches import Batch, Ledger, cell, shown
-from spectra.formats.tabular.cells import numbers_in, uses_decimal_commas
+from spectra.formats.tabular.cells import as_flags, numbers_in, uses_decimal_commas
 from spectra.formats.tabular.layout import is_float
 from spectra.formats.text import sharing
 from spectra.formats.text.files import TextFile
@@ -29,7 +30,7 @@ from spectra.parallel.ownership import Ownership
 
 Record: TypeAlias = dict[str, Any]
 Wanted: TypeAlias = Callable[[str], bool]
-_NAME_COLUMNS = ("node", "side", "set", "path", "label", "value")  # these may only look numeric
+_NAME_COLUMNS = "node|side|set|path|label|value|top_.*"  # these may only look numeric
 
 
 def is_record(path: Path) -> bool:
@@ -93,23 +94,25 @@ def _from_parquet(comm: Comm, path: Path, wanted: Wanted) -> Table:
 def _numbers(batch: Batch, ledger: Ledger, k: int, decimal_commas: bool) -> Column:
     cells = batch.columns[k]
     numbers = numbers_in(cells, decimal_commas)
-    ledger.reject(
-        batch, np.isnan(numbers), lambda row: f"{shown(cell(cells, row))} is no number; correct it"
-    )
+    if (is_bad := np.isnan(numbers)).any():
+        is_bad &= ~as_flags(pc.equal(as_text(cells), "nan"))
+    ledger.reject(batch, is_bad, lambda row: f"{shown(cell(cells, row))} is no number; correct it")
     return numbers.copy()
 
 
+def _holds_numbers(heading: str, cells: list[str]) -> bool:
+    """By most of its first rows, so that a slip among them is reported with its line."""
+    return not re.fullmatch(_NAME_COLUMNS, heading) and 2 * sum(map(is_float, cells)) >= len(cells)
+
+
 def _from_text(comm: Comm, file: TextFile, wanted: Wanted) -> Table:
-    """A column is numbers if its first rows are, unless it holds names."""
     on_root(comm, lambda: check_is_text(file))
     dialect = Dialect(on_root(comm, lambda: find_delimiter(file)) or "\t")
     sample = on_root(comm, lambda: take_sample(file, dialect))
     header, body = sample.rows[0] if sample.rows else [], sample.below(1)
     if not (chosen := [k for k, name in enumerate(header) if wanted(name)]):
         return {}
-    numeric = [
-        header[k] not in _NAME_COLUMNS and all(map(is_float, body.column(k))) for k in chosen
-    ]
+    numeric = [_holds_numbers(header[k], body.column(k)) for k in chosen]
     commas = [uses_decimal_commas(body.column(k), dialect.delimiter == ";") for k in chosen]
 
     def collect(batches: Iterator[Batch], ledger: Ledger) -> list[list[Column]]:
@@ -144,3 +147,24 @@ def read_result(comm: Comm, source: Path | HeldTable, wanted: Wanted = lambda _:
     if on_root(comm, lambda: is_parquet(file)):
         return _from_parquet(comm, source, wanted)
     return _from_text(comm, file, wanted)
+
+
+def column_names(comm: Comm, path: Path) -> list[str]:
+    """Collective. What a file's columns are called, if it is a result. A pipe is left unread."""
+    if kind := stored_kind(comm, path):
+        with StoredColumns(comm, path, kind) as store:
+            return list(json.loads(store.attributes.get("columns", "[]")))
+
+    def header() -> list[str]:
+        if (file := TextFile(path)).is_pipe:
+            return []
+        if not is_parquet(file):
+            return [name.strip(' "') for name in re.split("[\t,;]", file.first_lines()[0])]
+        import pyarrow.parquet as pq  # slow to import, and seldom needed
+
+        try:
+            return list(pq.read_schema(path).names)
+        except (OSError, pa.ArrowException) as error:
+            raise InputError(f"cannot read {path} as Parquet: {error}") from None
+
+    return on_root(comm, header)

@@ -34,9 +34,10 @@ class MatrixImage:
     steps: tuple[int, int]
 
 
-def as_numbered(nodes: Nodes) -> Arrangement:
-    """The order that the graph is in."""
-    ids, count, rows = nodes.owners.ids().astype(np.int64), nodes.owners.total, nodes.row_count
+def as_numbered(nodes: Nodes, new_ids: Indices | None = None) -> Arrangement:
+    """The order that the graph is in, or would be in if its nodes had these ids."""
+    ids = (nodes.owners.ids() if new_ids is None else new_ids).astype(np.int64)
+    count, rows = nodes.owners.total, nodes.row_count
     if rows is None:
         return Arrangement(ids, (count, count))
     return Arrangement(ids - rows * nodes.is_column(), (rows, count - rows))

@@ -1,0 +1,151 @@
+"""Telling what each file given to `plot` holds, and refusing those that a picture cannot use."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from spectra.errors import InputError
+from spectra.formats.records import column_names, is_record, read_record, read_result, stored_kind
+from spectra.formats.tables import HeldTable, Table
+from spectra.jobs.task import Task
+from spectra.options import Distribution, Reading, Stopping, require
+from spectra.options.plotting import Kind, Plotting
+from spectra.parallel.agree import on_root
+from spectra.parallel.columns import is_text
+from spectra.parallel.stages import stage
+
+# What a table is, by columns that it has. The first match counts.
+_TABLES = {
+    "clusters": {"node", "cluster", "path", "order"},
+    "order": {"node", "order"},
+    "coordinates": {"node", "x1"},
+    "history": {"iteration", "seconds", "error"},
+    "scaling": {"ranks", "setup_seconds", "solve_seconds"},
+    "costs": {"strategy", "rows_imbalance", "nnz_imbalance", "words", "max_messages"},
+    "solvers": {"solver", "iterations", "solve_seconds"},
+    "description": {"cluster", "path", "conductance"},
+}
+_VALUES = {"score", "hub", "component", "core", "value", "label", "cluster"}
+_CALLED = {
+    "graph": "a graph",
+    "other": "no result of spectra",
+    "tree": "a cluster tree",
+    "clusters": "a table of clusters, without their tree",
+    "order": "an order of nodes",
+    "coordinates": "a table of coordinates",
+    "history": "the history of a bench",
+    "scaling": "the result of bench scaling",
+    "costs": "a table of what partitions cost",
+    "solvers": "the summary of bench solvers, without the steps",
+    "description": "a description of clusters",
+    "values": "a table with a value for each node",
+    "table": "a table of another kind",
+}
+GRAPHS = ("graph", "other")
+_A_TREE = "the .h5 file of a clustering, as from `spectra cocluster GRAPH -o tree.h5`"
+_NEEDS: dict[Kind, tuple[set[str], str]] = {
+    "fiedler": ({"tree"}, _A_TREE),
+    "tree": ({"tree"}, _A_TREE),
+    "matrix": (
+        {*GRAPHS, "tree", "clusters", "order"},
+        "a graph, and may take its tree too, as in `spectra plot matrix GRAPH tree.h5`",
+    ),
+    "degrees": ({*GRAPHS}, "a graph"),
+    "convergence": (
+        {"record", "history"},
+        "what `spectra pagerank --record run.json` or `spectra bench --history FILE` writes",
+    ),
+    "load": (
+        {*GRAPHS, "record", "costs"},
+        "a graph with --parts P, or what `spectra partition` or `spectra bench partitions` writes",
+    ),
+    "scaling": (
+        {"record", "scaling"},
+        "what `spectra bench scaling` writes, or the records of a job on several rank counts",
+    ),
+    "embedding": (
+        {"coordinates", "tree", "clusters", "values", "order", "other", "table"},
+        "one result of `spectra embed` or `spectra svd`, and may take a tree or labels too",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Given:
+    """A file, or a table in its place. `content` is a key of `_CALLED`, or "record"."""
+
+    path: Path
+    source: Path | HeldTable
+    content: str
+    called: str
+    columns: list[str]
+
+
+def _content_of(columns: list[str]) -> str | None:
+    for content, telling in _TABLES.items():
+        if telling <= set(columns):
+            return content
+    return "values" if "node" in columns and _VALUES & set(columns) else None
+
+
+def identified(task: Task, path: Path, reading: Reading) -> Given:
+    """Collective."""
+    comm, source = task.comm, task.side_input(path)
+    if isinstance(source, HeldTable):
+        columns, content = list(source.columns), "table"
+    elif task.graph and path == task.paths[0]:
+        columns, content = [], "graph"
+    elif on_root(comm, lambda: is_record(path)):
+        record = read_record(comm, path)
+        command = f"{record['command']} {record.get('experiment', '')}".strip()
+        return Given(path, source, "record", f"the record of `spectra {command}`", [])
+    else:
+        content = stored_kind(comm, path) or "other"
+        columns = column_names(comm, path)
+    if content != "tree":
+        content = _content_of(columns) or content
+    if content == "values" and (reading.source or reading.rows):  # links, under such a header
+        content = "other"
+    return Given(path, source, content, _CALLED[content], columns)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A picture that was asked for, with its files identified."""
+
+    task: Task
+    kind: Kind
+    files: list[Given]
+    options: Plotting
+    stopping: Stopping
+    reading: Reading
+    distribution: Distribution
+
+    def check_files(self) -> None:
+        for given in self.files:
+            if given.content not in _NEEDS[self.kind][0]:
+                raise self.unfit(given)
+
+    def unfit(self, given: Given, lack: str = "") -> InputError:
+        needs = _NEEDS[self.kind][1]
+        return InputError(f"{given.path} is {given.called}{lack}; `plot {self.kind}` needs {needs}")
+
+    def holding(self, *contents: str) -> list[Given]:
+        return [given for given in self.files if given.content in contents]
+
+    def at_most_one(self, files: list[Given], noun: str) -> Given | None:
+        names = " and ".join(str(given.path) for given in files[:2])
+        require(len(files) <= 1, f"`plot {self.kind}` takes one {noun}; choose between {names}")
+        return files[0] if files else None
+
+    def table(self, given: Given, columns: Collection[str], numbers: Collection[str]) -> Table:
+        """Collective. Those of these columns that the file has. Some must be `numbers`."""
+        with stage(self.task.comm, "read"):
+            table = read_result(self.task.comm, given.source, columns.__contains__)
+        for name in filter(numbers.__contains__, table):
+            require(not is_text(table[name]), f"{given.path}: the column {name} must hold numbers")
+        return table
+
+    def about(self, files: list[Given]) -> Task:
+        """The task, with only these of its files. It has the same `figures`."""
+        return replace(self.task, paths=[given.path for given in files])

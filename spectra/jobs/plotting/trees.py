@@ -1,0 +1,55 @@
+"""The data of the pictures that need only a stored tree."""
+
+from spectra.clustering.describe import description_of
+from spectra.clustering.result import ClusterTree
+from spectra.jobs.plotting.inputs import Request
+from spectra.jobs.trees import read_tree
+from spectra.options import Stopping, require
+from spectra.parallel.agree import total
+from spectra.parallel.stages import note, stage
+from spectra.report.curves import SweepCurves, sweep_curves
+from spectra.report.summaries import Branches
+
+_USUAL_LEAVES, _MOST_LEAVES = 40, 300
+_NAMES_OF_A_LEAF = 3
+
+
+def stored_tree(request: Request, most: int | None = None) -> tuple[ClusterTree, int]:
+    """Collective. Cut back as asked, or else to `most` clusters; and how many it had before."""
+    files = request.holding("tree")
+    request.at_most_one(files, "tree")
+    tree = read_tree(request.about(files), Stopping())
+    count, stopping = tree.count, request.stopping
+    request.task.figures.setdefault("nodes", total(tree.comm, len(tree.clusters)))
+    if most and count > most and not stopping.given():
+        stopping = Stopping(clusters=most)
+        note(f"merged the {count:,} clusters into {most}, as `spectra cut --clusters {most}` does")
+    with stage(tree.comm, "solve"):
+        return (tree.coarsened(stopping) if stopping.given() else tree), count
+
+
+def fiedler(request: Request) -> SweepCurves:
+    (whole, count), options, path = stored_tree(request), request.options, request.files[0].path
+    require(bool(whole.top_sweep) or count > 1, f"{path} has no split, so no vector to draw")
+    require(
+        bool(whole.top_sweep),
+        f"the top split of {path} parts components, so it has no vector; "
+        "cluster one component, or a core with --core K",
+    )
+    require(
+        "side" in whole.names or not options.by_side,
+        f"--by-side is for a bipartite graph, and {path} has one kind of node; drop it",
+    )
+    with stage(whole.comm, "solve"):
+        return sweep_curves(whole, options.by_side, options.window())
+
+
+def tree(request: Request) -> Branches:
+    shown, count = stored_tree(request, _USUAL_LEAVES)
+    require(
+        shown.count <= _MOST_LEAVES,
+        f"that leaves {shown.count:,} clusters, and a picture holds {_MOST_LEAVES}; "
+        "lower --clusters or --depth, or explore the tree with `spectra report`",
+    )
+    with stage(shown.comm, "solve"):
+        return Branches(shown.splits, description_of(shown, _NAMES_OF_A_LEAF), count)

@@ -1,0 +1,76 @@
+"""The options of `plot`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from spectra.errors import InputError
+from spectra.options.base import Options, option, require
+
+Kind = Literal[
+    "fiedler", "matrix", "tree", "degrees", "convergence", "load", "scaling", "embedding"
+]
+_MOST_PANELS = 12
+_RANGES = {"pixels": (1, 4000), "parts": (1, 1 << 16), "points": (1, 10**6), "dpi": (30, 600)}
+
+
+@dataclass(frozen=True)
+class Plotting(Options):
+    title = "Picture"
+
+    by_side: bool = option(False, "fiedler: show the rows and the columns apart.")
+    zoom: str | None = option(
+        None, "fiedler, matrix: the stretch of the order to enlarge, in per cent.", "FROM:TO"
+    )
+    levels: str | None = option(
+        None, "matrix with a tree: a panel after each of these; 0,1,3,8,end by default.", "LIST"
+    )
+    pixels: int | None = option(None, "matrix: the most bins along a side.", "N")
+    parts: int | None = option(None, "load: the ranks to predict for, given a graph.", "P")
+    axes: str | None = option(None, "embedding: two or three coordinates, such as 1,2,3.", "LIST")
+    points: int = option(50_000, "embedding: sample about this many nodes.", "N")
+    heading: str | None = option(None, "A line above the picture.", "TEXT", "--title")
+    dpi: int = option(200, "Dots per inch of a PNG, and of dense points in SVG and PDF.", "N")
+
+    def __post_init__(self) -> None:
+        for name, (least, most) in _RANGES.items():
+            value = getattr(self, name)
+            require(
+                value is None or least <= value <= most,
+                f"--{name} {value}: must be from {least} to {most:,}",
+            )
+        self.window()
+        self.depths()
+        self.coordinates()
+
+    def window(self) -> tuple[float, float] | None:
+        """The zoom's ends, as shares of the order."""
+        if self.zoom is None:
+            return None
+        advice = f"--zoom {self.zoom}: give two rising percentages, such as 40:60"
+        try:
+            first, last = (float(end.removesuffix("%")) for end in self.zoom.split(":"))
+        except ValueError:
+            raise InputError(advice) from None
+        require(0 <= first < last <= 100, advice)
+        return first / 100, last / 100
+
+    def depths(self) -> list[int | None]:
+        """The levels of the panels. None is the final order."""
+        levels = "0,1,3,8,end" if self.levels is None else self.levels
+        words = levels.replace(" ", "").split(",")
+        require(
+            len(words) <= _MOST_PANELS and all(w.isdecimal() or w == "end" for w in words),
+            f"--levels {self.levels}: give up to {_MOST_PANELS} depths or `end`, such as 0,2,end",
+        )
+        return [None if word == "end" else int(word) for word in words]
+
+    def coordinates(self) -> list[str] | None:
+        """The names of the columns to draw."""
+        if self.axes is None:
+            return None
+        words = [word.strip().removeprefix("x") for word in self.axes.split(",")]
+        require(
+            len(words) == len(set(words)) in (2, 3) and all(map(str.isdecimal, words)),
+            f"--axes {self.axes}: give two or three different coordinates, such as 1,2,3",
+        )
+        return [f"x{int(word)}" for word in words]

@@ -1,0 +1,51 @@
+"""Degree distributions on logarithmic axes, with their power laws."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
+
+from spectra.parallel.stages import counted
+from spectra.report.pictures import canvas
+from spectra.report.pictures.canvas import BLUE, RED
+from spectra.structure.power_law import Histogram, PowerLaw
+
+_RASTERIZED_FROM = 2000  # points
+
+
+def _distribution(
+    exactly: Axes, at_least: Axes, histogram: Histogram, law: PowerLaw | None
+) -> None:
+    degrees, counts = (each[histogram.degrees > 0] for each in histogram)
+    for axes, nodes in ((exactly, counts), (at_least, counts[::-1].cumsum()[::-1])):
+        axes.set(xscale="log", yscale="log")
+        axes.set(xlim=(0.7, 1.4 * degrees.max(initial=10)), ylim=(0.6, 2 * nodes.max(initial=5)))
+        is_dense = len(degrees) >= _RASTERIZED_FROM
+        axes.plot(degrees, nodes, "o", color=BLUE, ms=3.5, mew=0, alpha=0.8, rasterized=is_dense)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_minor_formatter(NullFormatter())
+    if law:
+        fitted = np.unique(np.geomspace(law.xmin, degrees[-1], 100).round())
+        (line,) = exactly.plot(fitted, law.expected_counts(fitted), color=RED, linewidth=1.4)
+        at_least.plot(fitted, law.expected_at_least(fitted), color=RED, linewidth=1.4)
+        label = f"power law from degree {law.xmin:,}, exponent {law.exponent:.2f}"
+        canvas.legend(exactly, [(line, label)], loc="upper right")
+        label = f"{counted(law.tail, 'node')} fitted, KS distance {law.distance:.3f}"
+        canvas.legend(at_least, [(line, label)], loc="lower left")
+
+
+def draw(distributions: dict[str, tuple[Histogram, PowerLaw | None]]) -> Figure:
+    count = len(distributions)
+    figure, table = canvas.panels(count, 2, 10, 3.6 * count)
+    for (exactly, at_least), (name, (histogram, law)) in zip(
+        table, distributions.items(), strict=True
+    ):
+        _distribution(exactly, at_least, histogram, law)
+        degrees, counts = histogram
+        mean = int(degrees @ counts) / max(int(counts.sum()), 1)
+        canvas.entitle(exactly, f"{name}: mean {mean:,.1f}, largest {degrees.max(initial=0):,}")
+        if zeros := int(counts[degrees == 0].sum()):
+            canvas.entitle(at_least, f"not shown: {counted(zeros, 'node')} of degree 0")
+        exactly.set(xlabel=name, ylabel="nodes of this degree")
+        at_least.set(xlabel=name, ylabel="nodes of this degree or more")
+    return figure

@@ -1,0 +1,92 @@
+"""Nodes as points in two or three dimensions."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.artist import Artist
+from matplotlib.colors import LogNorm, to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from spectra.parallel.columns import is_text
+from spectra.parallel.stages import counted
+from spectra.report.pictures import canvas
+from spectra.report.pictures.canvas import AS_TYPED, BLUE, COLORS, PALE
+from spectra.report.sampling import MOST_CLASSES, Cloud
+
+_MOST_NAMED = 50
+_RASTERIZED_FROM = 2000  # points
+_LOGARITHMIC_FROM = 100  # times the lowest value
+
+
+def _by_class(figure: Figure, labels: list[str], heading: str) -> dict[str, Any]:
+    """The largest classes have a colour each."""
+    sizes = Counter(labels)
+    unlabelled = sizes.pop("", 0)
+    largest = sorted(sizes, key=lambda label: (-sizes[label], label))[:MOST_CLASSES]
+    largest.sort(key=lambda label: (label != "row", len(label) * label.isdecimal(), label))
+    places = {label: k for k, label in enumerate(largest)}
+    others = [f"{len(sizes) - len(largest):,} more"] * (len(sizes) > len(largest))
+    rest = ", or ".join(others + ["none"] * bool(unlabelled))
+    entries: list[tuple[Artist, str]] = [
+        (Line2D([], [], color=color, marker="o", linewidth=0), canvas.printable(label, 24))
+        for color, label in [*zip(COLORS, largest, strict=False), (PALE, rest)]
+        if label
+    ]
+    canvas.legend(figure, entries, loc="outside right center", title=canvas.printable(heading))
+    return {"c": to_rgba_array([*COLORS, PALE])[[places.get(label, -1) for label in labels]]}
+
+
+def _by_amount(values: Any) -> dict[str, Any]:
+    low, high = np.nanmin(values), np.nanmax(values)
+    norm = LogNorm(low, high) if high > _LOGARITHMIC_FROM * low > 0 else None
+    shades = colormaps["viridis"].with_extremes(bad=PALE)
+    return {"c": values, "cmap": shades, "norm": norm, "plotnonfinite": True}
+
+
+def _stage(dimensions: int) -> tuple[Figure, Any]:
+    if dimensions == 2:
+        figure, table = canvas.panels(1, 1, 8, 6.6)
+        return figure, table[0, 0]
+    figure = canvas.new_figure(8.4, 7)
+    axes: Any = figure.add_subplot(projection="3d")
+    axes.set_box_aspect(None, zoom=0.9)
+    axes.tick_params(labelsize="small")
+    for axis in (axes.xaxis, axes.yaxis, axes.zaxis):
+        axis.set_pane_color("#fafafa")
+        axis.set_major_locator(MaxNLocator(5))
+        axis.labelpad = 10
+    return figure, axes
+
+
+def draw(cloud: Cloud) -> Figure:
+    count, coordinates = len(cloud.names), cloud.coordinates
+    figure, axes = _stage(len(coordinates))
+    style: dict[str, Any] = {"c": BLUE}
+    if cloud.values is not None and is_text(cloud.values):
+        style = _by_class(figure, cloud.values.to_pylist(), cloud.colored_by)
+    elif cloud.values is not None:
+        style = _by_amount(cloud.values)
+    style |= {"depthshade": False} if len(coordinates) == 3 else {}
+    points = axes.scatter(
+        *coordinates.values(),
+        s=np.clip(600 / count**0.5, 3, 40),
+        linewidths=0,
+        alpha=0.8,
+        rasterized=count >= _RASTERIZED_FROM,
+        **style,
+    )
+    if "cmap" in style:
+        bar = figure.colorbar(points, shrink=0.6)
+        bar.set_label(canvas.printable(cloud.colored_by or "value"), **AS_TYPED)
+    if count <= _MOST_NAMED:
+        for name, *place in zip(cloud.names, *coordinates.values(), strict=True):
+            label = f"  {canvas.printable(name, 24)}"
+            axes.text(*place, label, size="x-small", va="center", **AS_TYPED)
+    axes.set(**{f"{axis}label": name for axis, name in zip("xyz", coordinates, strict=False)})
+    shown = f"a sample of {count:,} of " * (count < cloud.total)
+    canvas.entitle(axes, shown + counted(cloud.total, "node"))
+    return figure

@@ -1,0 +1,80 @@
+"""How evenly distributions share the work, and how much they send."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from spectra.distribute.costs import Costs
+from spectra.report.pictures import canvas
+from spectra.report.pictures.canvas import BLUE, COLORS, INK
+from spectra.report.runs import Run
+from spectra.report.summaries import Loads
+
+_SHARES = {
+    "nodes": "nodes",
+    "links": "links",
+    "ghosts": "words exchanged",
+    "messages": "messages sent",
+}
+_TOTALS = {
+    "rows_imbalance": ("nodes: largest share over mean", "{:.2f}"),
+    "nnz_imbalance": ("links: largest share over mean", "{:.2f}"),
+    "words": ("words sent in a product", "{:,.0f}"),
+    "max_messages": ("most messages from a rank", "{:,.0f}"),
+    "solve_seconds": ("seconds to solve", "{:.3g}"),
+}
+_MOST_BARS = 64
+_MOST_STEPS = 1024
+
+
+def _by_rank(strategies: dict[str, Costs]) -> Figure:
+    rows = len(strategies)
+    figure, table = canvas.panels(rows, 4, 12, 1.35 * rows + 1.2, sharex=True, sharey="col")
+    for row, (strategy, costs) in zip(table, strategies.items(), strict=True):
+        row[0].set_ylabel(strategy, weight="bold")
+        for axes, share, color in zip(row, _SHARES, COLORS, strict=False):
+            values = getattr(costs, share)
+            if (parts := len(values)) <= _MOST_BARS:
+                axes.bar(range(parts), values, 0.85, color=color)
+            else:  # the busiest of each few ranks, so that no peak is lost
+                starts = np.arange(0, parts, -(-parts // _MOST_STEPS))
+                peaks, edges = np.maximum.reduceat(values, starts), np.append(starts, parts) - 0.5
+                axes.stairs(peaks, edges, fill=True, facecolor=color, edgecolor=color, lw=0.3)
+            axes.axhline(values.mean(), color=INK, linewidth=0.8, linestyle="dashed")
+            told = f"{values.sum():,} in all"
+            if share in ("nodes", "links"):
+                told = (
+                    f"largest over mean {values.max() / values.mean() if values.any() else 1:.2f}"
+                )
+            axes.set_title(told, loc="right", size="small", pad=2)
+            canvas.count_along(axes.xaxis)
+            canvas.count_along(axes.yaxis, 3)
+    for column, (share, name) in zip(table.T, _SHARES.items(), strict=True):
+        highest = max(getattr(costs, share).max() for costs in strategies.values())
+        column[0].annotate(name, (0, 1), (0, 18), "axes fraction", "offset points", weight="bold")
+        column[-1].set(xlabel="rank", xlim=(-0.6, parts - 0.4), ylim=(0, 1.05 * max(highest, 1)))
+    mean = Line2D([], [], color=INK, linewidth=0.8, linestyle="dashed")
+    canvas.legend(figure, [(mean, "the mean over the ranks")], loc="outside lower center")
+    return figure
+
+
+def _in_total(runs: dict[str, Run]) -> Figure:
+    names = [name for name in _TOTALS if all(name in run for run in runs.values())]
+    width, height = 2.6 * len(names) + 1.2, 0.36 * len(runs) + 1.1
+    figure, (row,) = canvas.panels(1, len(names), width, height, sharey=True)
+    for axes, name in zip(row, names, strict=True):
+        values, (label, form) = [run[name] for run in runs.values()], _TOTALS[name]
+        bars = axes.barh(range(len(runs)), values, 0.7, color=BLUE)
+        axes.bar_label(bars, fmt=form, padding=3, size="small")
+        axes.set(xlabel=label, xlim=(0, 1.4 * max(values) or 1))
+        axes.grid(False, axis="y")
+        axes.locator_params("x", nbins=4)
+        if name in ("words", "max_messages"):
+            canvas.count_along(axes.xaxis, 3)
+    canvas.name_along(row[0].yaxis, list(runs), size="medium")
+    row[0].set_ylim(len(runs) - 0.4, -0.6)
+    return figure
+
+
+def draw(loads: Loads) -> Figure:
+    return _by_rank(loads.by_rank) if loads.by_rank else _in_total(loads.totals)

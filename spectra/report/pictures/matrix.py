@@ -1,0 +1,135 @@
+"""The adjacency matrix, a panel for each order."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import ListedColormap, LogNorm
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.ticker import LogLocator, NullFormatter
+
+from spectra.report.levels import Matrices, Panel
+from spectra.report.pictures import canvas
+from spectra.report.pictures.canvas import GREY, RED
+
+_MOST_OUTLINED = 300
+_SHADED = (0.5, 99.5)  # percentiles of the bins: a few hubs must not pale all the rest
+_IN_A_ROW = 5
+
+
+class _Scale(NamedTuple):
+    """The counts that have the palest and the darkest shade, and whether any lie beyond."""
+
+    palest: float = 1
+    darkest: float = 1
+    ends: Literal["neither", "min", "max", "both"] = "neither"
+
+
+def _scale(panels: list[Panel]) -> _Scale:
+    filled = np.concatenate([each.image.counts[each.image.counts > 0] for each in panels])
+    if filled.max(initial=0) <= 1:
+        return _Scale()
+    low, high = np.percentile(filled, _SHADED, method="nearest")
+    palest, darkest = max(min(low, high // 10), 1), max(high, 2)
+    if filled.min() < palest:
+        return _Scale(palest, darkest, "both" if filled.max() > darkest else "min")
+    return _Scale(palest, darkest, "max" if filled.max() > darkest else "neither")
+
+
+def _shades(darkest: float) -> ListedColormap:
+    """From light to dark, so they print in grey too. Where bins hold few links, one counts more."""
+    palest = np.interp(darkest, [1, 2, 30], [0.6, 0.5, 0.32])
+    return ListedColormap(colormaps["YlGnBu"](np.linspace(palest, 1, 256)))
+
+
+def _name_cells(axes: Axes, panel: Panel, names: tuple[list[str], list[str]]) -> None:
+    size = "small" if max(panel.image.shape) <= 35 else "x-small"
+    for axis, along, first in zip((axes.yaxis, axes.xaxis), names, panel.corner, strict=True):
+        is_upright = axis is axes.yaxis or max(map(len, along)) <= 2
+        canvas.name_along(axis, along, first + 0.5, size=size, rotation=0 if is_upright else 90)
+        axis.set_ticks(first + np.arange(len(along)), minor=True)
+    axes.tick_params(which="both", length=0)
+    axes.grid(which="minor", color="white", linewidth=1)
+    axes.set_axisbelow("line")
+
+
+def _outline(axes: Axes, panel: Panel) -> None:
+    if panel.blocks is None or not 1 < panel.blocks.shape[1] - 1 <= _MOST_OUTLINED:
+        return
+    y, x = panel.blocks
+    corners = np.array([(x[:-1], y[:-1]), (x[1:], y[:-1]), (x[1:], y[1:]), (x[:-1], y[1:])])
+    boxes = list(corners.transpose(2, 0, 1))
+    width = 1.5 if panel.names else 0.6
+    axes.add_collection(
+        PolyCollection(boxes, facecolors="none", edgecolors=RED, lw=width, zorder=3)
+    )
+
+
+def _panel(axes: Axes, panel: Panel, scale: _Scale, ticks: int) -> AxesImage:
+    image, (top, left) = panel.image, panel.corner
+    height, width = np.multiply(image.counts.shape, image.steps)
+    shown = axes.imshow(
+        np.ma.masked_equal(image.counts, 0),
+        _shades(scale.darkest),
+        LogNorm(scale.palest, max(scale.darkest, 2)),
+        aspect="auto",
+        interpolation="none",
+        extent=(left, left + width, top + height, top),
+    )
+    _outline(axes, panel)
+    axes.set(xlim=(left, left + image.shape[1]), ylim=(top + image.shape[0], top))
+    axes.grid(False)
+    axes.spines[:].set(visible=True, color=GREY, linewidth=0.6)
+    canvas.entitle(axes, panel.title)
+    canvas.count_along(axes.xaxis, ticks)
+    canvas.count_along(axes.yaxis, ticks)
+    if panel.names:
+        _name_cells(axes, panel, panel.names)
+    return shown
+
+
+def _key(figure: Figure, last: Axes, shown: AxesImage, panel: Panel, scale: _Scale) -> None:
+    rows, columns = panel.image.steps
+    bar = figure.colorbar(
+        shown,
+        cax=last.inset_axes((1.03, 0, 0.03, 1)),
+        extend=scale.ends,
+        ticks=LogLocator(subs=(1, 2, 5) if scale.darkest < 1000 * scale.palest else (1,)),
+        extendfrac=0.03,
+        format="{x:,.0f}",
+        label=f"links in a bin of {rows:,} \N{MULTIPLICATION SIGN} {columns:,}",
+    )
+    bar.ax.yaxis.set_minor_formatter(NullFormatter())
+    bar.ax.tick_params(which="both", color=GREY, labelsize="small")
+    bar.ax.spines[:].set_visible(False)
+
+
+def _room_for_names(panel: Panel) -> list[float]:
+    """Inches to the left and below."""
+    longest = (max(len(canvas.printable(name)) for name in each) for each in panel.names or ())
+    return [0.07 * letters for letters in longest] or [0.5, 0.2]
+
+
+def draw(matrices: Matrices) -> Figure:
+    panels, count = matrices.panels, len(matrices.panels)
+    scale, rows = _scale(panels), -(-count // _IN_A_ROW)
+    columns = -(-count // rows)
+    side, (left, below) = {1: 6, 2: 4.4, 3: 3.4}.get(columns, 2.3), _room_for_names(panels[0])
+    width = (side + 0.25) * columns + 0.2 + left + 0.9 * (scale.darkest > 1)
+    height = (side + 0.35) * rows + 0.3 + below
+    figure, table = canvas.panels(rows, columns, width, height, sharex=True, sharey=True)
+    down, across = ("rows", "columns") if matrices.is_bipartite else ("links from", "links to")
+    if matrices.is_undirected and not matrices.is_bipartite:
+        down = across = "nodes"
+    for axes, panel in zip(table.flat, panels, strict=False):
+        shown = _panel(axes, panel, scale, ticks=int(side) + 2)
+        axes.set(xlabel=across, ylabel=down)
+        axes.label_outer()
+    for axes in table.flat[count:]:
+        axes.set_visible(False)
+    if scale.darkest > 1:
+        _key(figure, table[0, -1], shown, panels[-1], scale)
+    return figure

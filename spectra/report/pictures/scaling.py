@@ -1,0 +1,46 @@
+"""Time, speed-up and efficiency by the number of ranks."""
+
+from itertools import cycle
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
+
+from spectra.report.pictures import canvas
+from spectra.report.pictures.canvas import COLORS, GREY
+from spectra.report.runs import Timing
+
+_MOST_TICKS = 9
+
+
+def draw(timings: list[Timing]) -> Figure:
+    figure, ((time, speedup, efficiency),) = canvas.panels(1, 3, 11, 3.8)
+    entries: list[tuple[Artist, str]] = []
+    for timing, color, marker in zip(timings, cycle(COLORS), cycle("os^Dv")):
+        style = {"color": color, "marker": marker, "markersize": 5}
+        (line,) = time.plot(timing.ranks, timing.seconds, **style)
+        speedup.plot(timing.ranks, timing.speedups(), **style)
+        efficiency.plot(timing.ranks, timing.efficiencies(), **style)
+        entries.append((line, timing.label))
+        ideal, style = timing.ranks / timing.ranks[0], {"color": GREY, "ls": "dashed", "lw": 0.8}
+        time.plot(timing.ranks, timing.seconds[0] / ideal, **style)
+        speedup.plot(timing.ranks, ideal, **style)
+    entries.append((efficiency.axhline(1, **style), "ideal"))
+    ranks = np.unique(np.concatenate([timing.ranks for timing in timings]))
+    ticks = ranks[:: -(-len(ranks) // _MOST_TICKS)]
+    for axes in (time, speedup, efficiency):
+        axes.set(xscale="log", xlabel="ranks", xlim=(ranks[0] / 1.2, ranks[-1] * 1.2))
+        axes.set_xticks(ticks, [f"{each:,.0f}" for each in ticks])
+        axes.set_xticks([], minor=True)
+    for axes, label in ((time, "seconds"), (speedup, "speed-up over the fewest ranks")):
+        axes.set(yscale="log", ylabel=label)
+        low, high = axes.dataLim.intervaly
+        axes.set_ylim(low / 1.3, high * 1.3)
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter(NullFormatter())
+    efficiency.set(ylabel="efficiency", ylim=(0, 1.1 * max(1, efficiency.dataLim.y1)))
+    efficiency.yaxis.set_major_formatter(PercentFormatter(1))
+    canvas.legend(figure, entries, loc="outside lower center", ncols=min(len(entries), 4))
+    return figure

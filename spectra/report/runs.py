@@ -1,0 +1,131 @@
+"""Runs to compare, from records and from the tables of `bench` and `partition`."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from spectra.compiled import Doubles
+from spectra.formats.records import Record
+from spectra.formats.tables import Table
+from spectra.parallel.agree import Comm
+from spectra.parallel.stages import counted
+
+Run: TypeAlias = dict[str, Any]  # a record's keys, and "file"
+COSTS = ("rows_imbalance", "nnz_imbalance", "words", "max_messages")
+_SETTINGS = ("command", "solver", "preconditioner", "strategy", "ranks", "damping")
+STEPS = {"iteration": "history_iterations", "seconds": "history_seconds", "error": "history"}
+
+
+def runs_of_record(record: Record) -> list[Run]:
+    shared = {name: record[name] for name in ("tol",) if name in record}
+    return [shared | run for run in record.get("runs") or record.get("strategies") or [record]]
+
+
+def runs_of_table(comm: Comm, table: Table) -> list[Run]:
+    """Collective. A run for each row; the rows of a history are put together again."""
+    mine = zip(*(column.tolist() for column in table.values()), strict=True)
+    rows = [
+        dict(zip(table, row, strict=True)) for part in comm.allgather(list(mine)) for row in part
+    ]
+    if not set(STEPS) <= set(table):
+        return rows
+    runs: dict[tuple[Any, ...], Run] = {}
+    for row in rows:
+        steps = {name: row.pop(column) for column, name in STEPS.items()}
+        run = runs.setdefault(tuple(row.values()), row | {name: [] for name in steps})
+        for name, value in steps.items():
+            run[name].append(value)
+    return list(runs.values())
+
+
+def _worded(setting: str, value: Any) -> str:
+    if value in (None, "own", "none"):
+        return ""
+    if setting == "ranks":
+        return counted(int(value), "rank")
+    return {"preconditioner": f"with {value}", "damping": f"damping {value}"}.get(
+        setting, str(value)
+    )
+
+
+def labels_of(runs: Sequence[Run], but: Sequence[str] = ()) -> list[str]:
+    """What tells each run from the others: its settings, and its file if those are not enough."""
+    settings = [{name: _worded(name, run.get(name)) for name in _SETTINGS} for run in runs]
+    told = [n for n in _SETTINGS if n not in but and len({each[n] for each in settings}) > 1]
+    told = told or [name for name in ("strategy", "solver", "damping") if name in runs[0]][:1]
+    labels = [", ".join(filter(None, map(each.get, told))) for each in settings]
+    labels = [label.replace(", with ", " with ") for label in labels]
+    files = defaultdict(set)
+    for run, each in zip(runs, settings, strict=True):
+        files[tuple(each.values())].add(run["file"])
+    if all(labels) and all(len(each) == 1 for each in files.values()):
+        return labels
+    return [
+        run["file"] + f": {label}" * bool(label) for run, label in zip(runs, labels, strict=True)
+    ]
+
+
+class Trace(NamedTuple):
+    """The error after some steps. Traces of one `family` share a colour."""
+
+    label: str
+    family: str
+    steps: Doubles
+    seconds: Doubles
+    errors: Doubles
+    tol: float | None
+
+
+def traces(runs: Sequence[Run]) -> dict[str, list[Trace]]:
+    """By row of the picture: one for each damping, if several methods were tried with each."""
+    dampings = {run.get("damping") for run in runs}
+    apart = 1 < len(dampings) <= len(runs) // 2
+    labels, rows = labels_of(runs, ["damping"] if apart else []), defaultdict(list)
+    for run, label in zip(runs, labels, strict=True):
+        curves = (np.array(run[name], float) for name in STEPS.values())
+        trace = Trace._make([label, label.partition(" with ")[0], *curves, run.get("tol")])
+        rows[_worded("damping", run.get("damping")) if apart or len(dampings) == 1 else ""].append(
+            trace
+        )
+    return dict(rows)
+
+
+class Timing(NamedTuple):
+    """The best time on each rank count, ascending."""
+
+    label: str
+    ranks: Doubles
+    seconds: Doubles
+
+    def speedups(self) -> Doubles:
+        return self.seconds[0] / self.seconds
+
+    def efficiencies(self) -> Doubles:
+        return self.speedups() * self.ranks[0] / self.ranks
+
+
+def _times(run: Run) -> dict[str, float]:
+    if "solve_seconds" in run:
+        return {"": run["setup_seconds"] + run["solve_seconds"]}
+    seconds = run["seconds"]
+    return {"setup and solve": seconds["setup"] + seconds["solve"], "whole run": seconds["total"]}
+
+
+def timings(runs: Sequence[Run]) -> list[Timing]:
+    """Records of one job on one graph form a series, and so does each damping of a `bench`."""
+
+    def series(run: Run) -> Run:
+        if "solve_seconds" in run:
+            return {"file": run["file"], "damping": run.get("damping")}
+        size = counted(run["edges"], "link") if "edges" in run else run["command"]
+        return {"file": size} | {name: run.get(name) for name in ("command", "solver", "damping")}
+
+    best: dict[str, dict[float, float]] = defaultdict(dict)
+    for run, label in zip(runs, labels_of(list(map(series, runs))), strict=True):
+        for part, seconds in _times(run).items():
+            if seconds > 0:
+                known = best[", ".join(filter(None, (label, part)))]
+                known[run["ranks"]] = min(seconds, known.get(run["ranks"], seconds))
+    return [Timing(label, *np.array(sorted(each.items())).T) for label, each in best.items()]

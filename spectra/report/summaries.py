@@ -1,0 +1,21 @@
+"""What the pictures of trees, degrees and loads are drawn from. All are small."""
+
+from typing import NamedTuple
+
+from spectra.clustering.tree import Tree
+from spectra.distribute.costs import Costs
+from spectra.formats.tables import Table
+from spectra.report.runs import Run
+
+
+class Branches(NamedTuple):
+    splits: Tree
+    leaves: Table  # as `describe` gives them
+    stored_count: int  # the clusters before any were merged
+
+
+class Loads(NamedTuple):
+    """By what was tried: its totals, and each rank's share if a graph was given."""
+
+    totals: dict[str, Run]
+    by_rank: dict[str, Costs]
