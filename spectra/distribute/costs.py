@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from spectra.compiled import Array, Flags, Indices, Longs
-from spectra.distribute.ranges import equal_ranges, listed_links
 from spectra.graph.edges import EdgeBlock
 from spectra.graph.graph import Graph
 from spectra.options import Distribution
@@ -14,7 +13,7 @@ from spectra.parallel.agree import Comm, reduced
 from spectra.parallel.columns import offsets_of, repeats_previous
 from spectra.parallel.exchange import Route
 from spectra.parallel.grid import holders
-from spectra.parallel.ownership import Ownership
+from spectra.parallel.ownership import Ownership, equal_ranges
 
 
 @dataclass(frozen=True)
@@ -71,6 +70,12 @@ def _merged(comm: Comm, pairs: list[Longs]) -> tuple[Indices, Indices]:
     keys = _distinct(np.concatenate([np.empty(0, np.int64), *pairs]))
     keys = _distinct(Route(comm, (keys >> 32) % comm.size).send(keys))
     return (keys >> 32).astype(np.uint32), keys.astype(np.uint32)
+
+
+def listed_links(graph: Graph) -> Longs:
+    """How many links each of this rank's nodes lists. Both sides of a bipartite graph do."""
+    lengths = np.diff(graph.offsets)
+    return lengths if graph.nodes.row_count is None else np.maximum(lengths, graph.out_degrees)
 
 
 def _ranges_by_side(graph: Graph, costs: tuple[float, float], parts: int) -> Longs:

@@ -12,9 +12,7 @@ from spectra.graph.components import Grouping
 from spectra.graph.rounds import Rounds, Waves
 from spectra.graph.searching import UNREACHED, distances
 from spectra.parallel.agree import Comm
-from spectra.parallel.columns import lexical_order
 from spectra.parallel.exchange import inverse
-from spectra.parallel.ownership import Ownership
 from spectra.parallel.sort import Sorting
 from spectra.parallel.stages import progress
 
@@ -69,15 +67,48 @@ def _visit(
             stop = tail
 
 
-def _places(comm: Comm, shares: Ownership, keys: list[Array]) -> Indices:
-    """Where this rank's nodes come in their level."""
-    if shares.total in np.diff(shares.bounds):
-        return inverse(lexical_order(keys))
-    if shares.total > _NARROW:
-        return Sorting(comm, keys).positions()
-    everyone = np.empty((shares.total, 2), np.int64)
-    comm.Allgatherv(np.column_stack(keys), [everyone, 2 * np.diff(shares.bounds)])
-    return inverse(np.lexsort(everyone.T[::-1]))[shares.start : shares.stop]
+@kernel
+def _adopt(nodes: Out[Longs], offers: Longs, parents: Out[Longs]) -> int:
+    """Take the earliest parents. The newly seen nodes move to the front; returns how many."""
+    count = 0
+    for k in range(len(nodes)):
+        node = nodes[count] = nodes[k]
+        count += parents[node] == UNREACHED
+        parents[node] = min(parents[node], offers[k])
+    return count
+
+
+@kernel
+def _sort_siblings(parents: Longs, seniority: Longs, order: Out[Indices]) -> None:
+    """Within each run of `order` that has one parent."""
+    start = 0
+    for stop in range(1, len(order) + 1):
+        if stop == len(order) or parents[order[stop]] != parents[order[start]]:
+            _shell_sort(order, start, stop, seniority)
+            start = stop
+
+
+def _in_order(parents: Longs, seniority: Longs) -> Indices:
+    order = parents.argsort(kind="stable").astype(np.uint32)  # they come in long sorted runs
+    _sort_siblings(parents, seniority, order)
+    return order
+
+
+def _sorted_level(comm: Comm, counts: list[int], keys: Array) -> tuple[Array, Array]:
+    """The order of this rank's nodes, and their places in the level. `keys` has two rows."""
+    if sum(counts) == max(counts):
+        return _in_order(*keys), np.arange(keys.shape[1])
+    if sum(counts) <= _NARROW:
+        everyone, first = np.empty((sum(counts), 2), np.int64), sum(counts[: comm.rank])
+        comm.Allgatherv(keys.T.copy(), [everyone, [2 * count for count in counts]])
+        order = _in_order(*everyone.T.copy()) - np.uint32(first)
+        places = (order < keys.shape[1]).nonzero()[0]
+        return order[places], places
+    sorting = Sorting(comm, [keys[0]])  # siblings land on one rank
+    within = inverse(_in_order(*map(sorting.apply, keys))).astype(np.int64)
+    places = sorting.undo(within + sorting.owners.start)
+    order = places.argsort(kind="stable")
+    return order, places[order]
 
 
 def _visits(rounds: Rounds, is_root: Flags, seniority: Longs) -> Longs:
@@ -86,41 +117,46 @@ def _visits(rounds: Rounds, is_root: Flags, seniority: Longs) -> Longs:
     visits, parents = np.zeros(graph.count, np.int64), np.full(graph.halo.size, UNREACHED)
     queue, level, visited = np.empty(graph.halo.size, np.uint32), np.flatnonzero(is_root), 0
     parents[level] = 0
-    while (shares := Ownership.of_counts(comm, len(level))).total:
+    counts = np.empty(comm.size, np.int64)
+    while True:
+        comm.Allgather(np.array([len(level)]), counts)
+        if not (width := sum(counts.tolist())):
+            return visits
         progress(f"searching, {visited / graph.owners.total:.0%}")
-        places = _places(comm, shares, [parents[level], seniority[level]]).astype(np.int64)
-        visits[level], queue[: len(level)] = visited + places, level[places.argsort()]
-        start = stop = 0
+        keys = np.array([parents[level], seniority[level]])
+        order, places = _sorted_level(comm, counts.tolist(), keys)
+        queue[: len(level)] = level = level[order]
+        visits[level], start, stop = visited + places, 0, 0
         if len(level):
-            lists, is_alone = (graph.offsets, graph.ids), len(level) == shares.total
+            lists, is_alone = (graph.offsets, graph.ids), len(level) == width
             start, stop = _visit(*lists, seniority, len(level), is_alone, queue, visits, parents)
         found = queue[start:stop]
         is_ghost = found >= graph.count
         # The status carries the count of visits, of which a rank that went on alone has the most.
-        nodes, offers, status = rounds.post(found[is_ghost], parents, -max(start, shares.total))
-        is_new = parents[nodes] == UNREACHED
-        level = np.append(found[~is_ghost], np.unique(nodes[is_new]))
-        np.minimum.at(parents, nodes, offers)
+        nodes, offers, status = rounds.post(found[is_ghost], parents, -max(start, width))
+        level = np.concatenate([found[~is_ghost], nodes[: _adopt(nodes, offers, parents)]])
         visited -= status
-    return visits
+
+
+def far_ends(waves: Waves, components: Grouping, degrees: Indices, ties: Indices) -> Flags:
+    """Collective. In each component, a deepest node of a search from a node of least degree."""
+    heights = -waves.run(distances, components.firsts(degrees, ties))
+    is_deepest = heights == components.by_node(components.least(heights))
+    return components.firsts(np.where(is_deepest, degrees, 2**31 - 1), ties)
 
 
 def cuthill_mckee_visits(graph: Adjacency, components: Grouping, ties: Indices) -> Longs:
-    """Collective. Numbers that put each component in Cuthill-McKee order.
+    """Collective. Numbers that put each component in Cuthill-McKee order, from a far end.
 
-    The search starts far out: at a deepest node of a first search, from a node of least degree.
     Wherever degrees are equal, the lowest of `ties` comes first.
     """
     degrees, waves = graph.lengths(), Waves(graph)
-    depths = waves.run(distances, components.firsts(degrees, ties))
-    is_deepest = -depths == components.by_node(components.least(-depths))
-    is_root = components.firsts(np.where(is_deepest, degrees, 2**31 - 1), ties)
+    is_root = far_ends(waves, components, degrees, ties)
 
     def by_depth() -> Indices:
         return Sorting(graph.comm, [waves.run(distances, is_root) << 32 | ties]).positions()
 
-    levels = Waves(graph, by_depth)
-    visits = levels.run(_visits, is_root, degrees.astype(np.int64) << 32 | ties)
-    levels.destroy()
+    waves.fall_back_on(by_depth)
+    visits = waves.run(_visits, is_root, degrees.astype(np.int64) << 32 | ties)
     waves.destroy()
     return visits

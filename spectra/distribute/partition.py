@@ -12,13 +12,12 @@ from petsc4py import PETSc
 from spectra.compiled import Longs
 from spectra.distribute.costs import predicted_costs
 from spectra.distribute.orders import dealt_at_random, lacks_locality, positions, ranked
-from spectra.distribute.ranges import equal_ranges
 from spectra.graph.graph import Graph
 from spectra.graph.rearrange import redistributed, renumbered
 from spectra.options import Distribution, require
 from spectra.parallel.agree import reduced
 from spectra.parallel.columns import offsets_of
-from spectra.parallel.ownership import Ownership
+from spectra.parallel.ownership import Ownership, equal_ranges
 from spectra.parallel.stages import note
 
 _STORED_PARTS = 256  # nested, so that a later run on any number of ranks can join them into ranges

@@ -4,7 +4,7 @@ import numpy as np
 
 from spectra.compiled import Indices, Longs
 from spectra.distribute.coarsening import coarsened
-from spectra.distribute.ranges import listed_links
+from spectra.distribute.costs import listed_links
 from spectra.distribute.sketches import (
     graph_sketch,
     hypergraph_sketch,

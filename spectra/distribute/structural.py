@@ -4,48 +4,66 @@ from typing import Literal
 
 import numpy as np
 
-from spectra.compiled import Doubles, Indices
-from spectra.distribute.cuthill_mckee import cuthill_mckee_visits
+from spectra.compiled import Doubles, Indices, Longs
+from spectra.distribute.cuthill_mckee import cuthill_mckee_visits, far_ends
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.components import Components
 from spectra.graph.generators.chance import Chance
 from spectra.graph.graph import Graph
 from spectra.graph.lists import evened, neighbour_lists, pattern_of
+from spectra.graph.rounds import Waves
+from spectra.graph.searching import distances
 from spectra.parallel.exchange import shift
 from spectra.parallel.sort import Sorting
 from spectra.parallel.stages import note, progress
 
-_MOST_COMPONENTS = 64  # that get a Fiedler vector; the nodes of smaller ones keep their order
-_TOLERANCE, _LOOSE_TOLERANCE = 1e-5, 1e-2
-_LARGE = 50_000  # nodes; the lowest eigenvalues of a large crawl lie too close to tell apart
+_MOST_COMPONENTS = 64  # that get a Fiedler vector
+_TOLERANCE, _LOOSE_TOLERANCE = 1e-5, 0.1
+_LARGE = 20_000  # nodes; the lowest eigenvalues of a large crawl lie too close to tell apart
 
 
-def _largest_components(graph: Adjacency, components: Components) -> list[int]:
-    labels = components.labels
-    sizes = components.by_node(components.sums(np.ones(graph.count, np.int64)))
-    leaders = np.flatnonzero((labels == graph.owners.ids()) & (sizes > 2))
-    leaders = leaders[np.argsort(-sizes[leaders], kind="stable")[:_MOST_COMPONENTS]]
-    offers = graph.comm.allgather([(-sizes[each], labels[each]) for each in leaders])
-    return [label for _, label in sorted(each for offer in offers for each in offer)][
-        :_MOST_COMPONENTS
-    ]
+def _largest_components(components: Components, firsts: Longs) -> list[int]:
+    """Their labels. Equal ones go by `firsts`."""
+    sizes = components.by_node(components.sizes())
+    leaders = np.flatnonzero((components.labels == components.owners.ids()) & (sizes > 2))
+    leaders = leaders[np.lexsort((firsts[leaders], -sizes[leaders]))[:_MOST_COMPONENTS]]
+    mine = [(-sizes[each], firsts[each], components.labels[each]) for each in leaders]
+    offers = sorted(each for offer in components.owners.comm.allgather(mine) for each in offer)
+    return [label for *_, label in offers[:_MOST_COMPONENTS]]
 
 
-def _fiedler_values(graph: Adjacency, components: Components) -> Doubles:
-    from spectra.linalg.laplacian import Laplacian  # SLEPc is slow to import
+def _fiedler_vector(part: Adjacency) -> Doubles:
+    """The solve starts from the depths of a search, which are nearly as smooth as the answer."""
+    from spectra.linalg.laplacian import DENSE_SIZE, Laplacian  # SLEPc is slow to import
 
-    values, labels = np.zeros(graph.count), components.labels
-    for label in _largest_components(graph, components):
+    size, identities = part.owners.total, Chance(0).words("start", part.tags["tie"].astype(int))
+    start = (part.tags["depth"] << 10) + (identities >> 58).astype(float)  # with a little noise
+    if size > DENSE_SIZE:
+        identities[:] = 0  # or they would add as much noise again as there is signal
+    tolerance = _TOLERANCE if size <= _LARGE else _LOOSE_TOLERANCE
+    pairs = Laplacian(part).fiedler(identities, 1, tolerance, lambda: start)
+    if not pairs.converged:
+        note("the spectral order rests on a Fiedler vector that had not fully converged")
+    return pairs.vectors[0]
+
+
+def _fiedler_values(graph: Adjacency, components: Components, ties: Indices) -> Doubles:
+    """The nodes of small components get their depth in a search instead."""
+    waves = Waves(graph)
+    depths = waves.run(distances, far_ends(waves, components, graph.lengths(), ties))
+    waves.destroy()
+    graph.tags, values = {"tie": ties, "depth": depths}, depths.astype(float)
+    for label in _largest_components(components, _firsts(components, ties)):
         progress("finding a Fiedler vector")
-        part = graph.induced(labels == label)
-        identities = Chance(0).words("start", part.tags["node"].astype(np.int64))
-        tolerance = _TOLERANCE if part.owners.total <= _LARGE else _LOOSE_TOLERANCE
-        pairs = Laplacian(part).fiedler(identities, 1, tolerance)
-        if not pairs.converged:
-            note("the spectral order rests on a Fiedler vector that had not fully converged")
-        values[labels == label] = pairs.vectors[0]
+        is_inside = components.labels == label
+        part = graph.induced(is_inside)
+        values[is_inside] = _fiedler_vector(part)
         part.destroy()
     return values
+
+
+def _firsts(components: Components, ties: Indices) -> Longs:
+    return components.by_node(components.least(ties)).astype(np.int64)
 
 
 def by_structure(graph: Graph, order: Literal["rcm", "spectral"], ties: Indices) -> Indices:
@@ -55,14 +73,12 @@ def by_structure(graph: Graph, order: Literal["rcm", "spectral"], ties: Indices)
     """
     pattern = neighbour_lists(evened(pattern_of(graph)))
     components, ties = Components(pattern), shift(ties, graph.owners, pattern.owners)
-    pattern.tags["node"] = ties
     if order == "rcm":
         places = pattern.owners.total - 1 - cuthill_mckee_visits(pattern, components, ties)
     else:
-        places = Sorting(graph.comm, [_fiedler_values(pattern, components), ties]).positions()
+        places = Sorting(graph.comm, [_fiedler_values(pattern, components, ties), ties]).positions()
     if not components.are_one():
-        firsts = components.by_node(components.least(ties)).astype(np.int64)
-        places = Sorting(graph.comm, [firsts << 32 | places]).positions()
+        places = Sorting(graph.comm, [_firsts(components, ties) << 32 | places]).positions()
     places = shift(places.astype(np.uint32), pattern.owners, graph.owners)
     pattern.destroy()
     return places

@@ -1,18 +1,14 @@
 """Connected components."""
 
-import itertools
 from functools import cached_property
 
 import numpy as np
-from mpi4py import MPI
 
-from spectra.compiled import Array, Flags, Indices, Out, helper, kernel
+from spectra.compiled import Array, Flags, Indices, helper, kernel
 from spectra.graph.adjacency import Adjacency
 from spectra.parallel.agree import anywhere
 from spectra.parallel.exchange import Route, fetch
 from spectra.parallel.ownership import Ownership
-
-_PLAIN_ROUNDS = 4  # enough for most graphs; long chains then get shortcuts
 
 
 @helper
@@ -42,44 +38,50 @@ def _local_roots(offsets: Indices, ids: Indices, size: int) -> Indices:
     return parents
 
 
-@kernel
-def _level(roots: Indices, labels: Out[Indices]) -> bool:
-    """Give nodes with one root the lowest of their labels. Returns whether any differed."""
-    differed = False
-    for node in range(len(roots)):
-        if labels[node] != labels[roots[node]]:
-            differed = True
-            labels[roots[node]] = min(labels[roots[node]], labels[node])
-    for node in range(len(roots)):
-        labels[node] = labels[roots[node]]
-    return differed
+def _distinct_pairs(first: Indices, second: Indices) -> tuple[Indices, Indices]:
+    """The higher and the lower of each pair that differs, without repeats."""
+    pairs = np.maximum(first, second).astype(np.int64) << 32 | np.minimum(first, second)
+    pairs = np.sort(pairs[first != second])
+    pairs = np.append(pairs[:1], pairs[1:][pairs[1:] != pairs[:-1]])
+    return (pairs >> 32).astype(np.uint32), pairs.astype(np.uint32)
 
 
-def _shortcut(owners: Ownership, labels: Indices, earlier: Indices) -> None:
-    """Tell each earlier label what replaced it, then let every node take its label's label."""
-    changed = np.flatnonzero(labels != earlier)
-    route = Route(owners.comm, owners.rank_of(earlier[changed]))
-    told = route.send(earlier[changed]) - np.uint32(owners.start)
-    np.minimum.at(labels, told, route.send(labels[changed]))
-    distinct, inverse = np.unique(labels, return_inverse=True)
-    labels[:] = fetch(owners, labels, distinct)[inverse]
+def _hook(owners: Ownership, labels: Indices, higher: Indices, lower: Indices) -> Array:
+    """Point each higher end at its lowest partner, and then at the end of those pointers.
+
+    Returns which of this rank's nodes they are.
+    """
+    route = Route(owners.comm, owners.rank_of(higher))
+    ends = route.send(higher) - np.uint32(owners.start)
+    partners = route.send(lower)
+    np.minimum.at(labels, ends, partners)
+    hooked = moving = ends[labels[ends] == partners]
+    while anywhere(owners.comm, len(moving) > 0):  # each step doubles the distance covered
+        earlier = labels[moving]
+        labels[moving] = later = fetch(owners, labels, earlier)
+        moving = moving[later != earlier]
+    return hooked
 
 
 def _labels(graph: Adjacency, roots: Indices) -> Indices:
-    """For each of this rank's nodes, the lowest global id in its component."""
+    """For each of this rank's nodes, the lowest global id in its component.
+
+    A ghost joins its root here to its root at home. Every two rounds of hooking at least halve
+    the roots that are still joined to others, however long the paths between them.
+    """
     if graph.comm.size == 1:
         return roots
-    labels = graph.halo.global_ids()
-    own = labels[: graph.count]
-    for step in itertools.count():
-        earlier = own.copy()
-        if not anywhere(graph.comm, _level(roots, labels)):
-            break
-        graph.halo.collect(labels, MPI.MIN)
-        if step >= _PLAIN_ROUNDS:
-            _shortcut(graph.owners, own, earlier)
-        graph.halo.refresh(labels)
-    return own
+    owners, labels, hooked = graph.owners, graph.owners.ids(), []
+    here = graph.halo.global_ids().take(roots)
+    ends = _distinct_pairs(
+        here[graph.count :], graph.halo.extended(here[: graph.count])[graph.count :]
+    )
+    while anywhere(graph.comm, len(ends[0]) > 0):
+        hooked.append(_hook(owners, labels, *ends))
+        ends = _distinct_pairs(*np.split(fetch(owners, labels, np.concatenate(ends)), 2))
+    for nodes in reversed(hooked[:-1]):
+        labels[nodes] = fetch(owners, labels, labels[nodes])
+    return labels.take(roots[: graph.count])
 
 
 class Grouping:

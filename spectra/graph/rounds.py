@@ -11,13 +11,15 @@ import numpy as np
 
 from spectra.compiled import Array, Indices, Longs
 from spectra.graph.adjacency import Adjacency
-from spectra.parallel.agree import total
+from spectra.parallel.agree import totals
 from spectra.parallel.columns import offsets_of
 from spectra.parallel.exchange import fetch, place, swap_into
 
 QUIET = 2**63 - 1
-_LEAST_PATIENCE = 256  # rounds
-_ENTRIES_A_ROUND = 2048  # about as many as could be rearranged in the time of one round
+# Rearranging takes as long as some rounds, and one more for so many entries. Where few nodes are
+# ghosts it has little to gain, and waits longer.
+_LEAST_PATIENCE, _ENTRIES_A_ROUND = 64, 8192
+_FEW_GHOSTS, _LONGER = 1 / 8, 16
 
 
 class TooDeepError(Exception):
@@ -32,8 +34,10 @@ class Rounds:
         self._bounds = (graph.count + offsets_of(graph.halo.ghosts_by_rank)).astype(np.uint32)
         self._headers = np.empty((2, graph.comm.size, 2), np.int64)
         if may_give_up:
-            share = total(graph.comm, len(graph.ids) + graph.count) // graph.comm.size
-            self._patience = _LEAST_PATIENCE + share // _ENTRIES_A_ROUND
+            comm, nodes = graph.comm, graph.owners.total
+            entries, ghosts = totals(comm, len(graph.ids), len(graph.halo.ghosts))
+            self._patience = _LEAST_PATIENCE + (entries + nodes) / comm.size / _ENTRIES_A_ROUND
+            self._patience *= _LONGER if ghosts < _FEW_GHOSTS * nodes else 1
 
     def post(self, ghosts: Indices, values: Array, status: int) -> tuple[Longs, Longs, int]:
         """Collective. Send `values[ghosts]` to their owners. Sorts `ghosts`.
@@ -61,32 +65,45 @@ class Rounds:
 class Waves:
     """Runs waves on an undirected graph, or on a rearranged copy once one has proved too deep.
 
-    `arrange` gives the nodes' new ids; by default, neighbours come together. Collective throughout.
+    Collective throughout.
     """
 
-    def __init__(self, graph: Adjacency, arrange: Callable[[], Indices] | None = None) -> None:
-        self._rounds, self._arrange = Rounds(graph, may_give_up=True), arrange
+    def __init__(self, graph: Adjacency) -> None:
+        self._given, self._rounds = graph, Rounds(graph)
         self._new_ids: Indices | None = None
+        self.fall_back_on(self._neighbourhoods)
+
+    def _neighbourhoods(self) -> Indices:
+        from spectra.graph.searching import neighbourhood_order  # few graphs need its kernels
+
+        return neighbourhood_order(self._given)
+
+    def fall_back_on(self, arrange: Callable[[], Indices] | None) -> None:
+        """Say what gives the nodes new ids, the next time that a wave is too deep."""
+        self._arrange = arrange
+        self._rounds = Rounds(self._rounds.graph, may_give_up=arrange is not None)
 
     def run(self, wave: Callable[..., Array], *columns: Array) -> Array:
         """`wave(rounds, *columns)`, which takes and gives a value for each of a rank's nodes."""
-        if self._new_ids is None:
-            try:
+        try:
+            if self._new_ids is None:
                 return wave(self._rounds, *columns)
-            except TooDeepError:
-                self._new_ids = self._rearrange()
-        owners = self._rounds.graph.owners
-        values = wave(self._rounds, *place(owners, self._new_ids, *columns))
-        return fetch(owners, values, self._new_ids)
+            owners = self._rounds.graph.owners
+            values = wave(self._rounds, *place(owners, self._new_ids, *columns))
+            return fetch(owners, values, self._new_ids)
+        except TooDeepError:
+            pass
+        self._rearrange()
+        return self.run(wave, *columns)
 
-    def _rearrange(self) -> Indices:
-        from spectra.graph.lists import permuted  # few graphs need these kernels
-        from spectra.graph.searching import neighbourhood_order
+    def _rearrange(self) -> None:
+        from spectra.graph.lists import permuted
 
-        graph = self._rounds.graph
-        new_ids = self._arrange() if self._arrange else neighbourhood_order(graph)
-        self._rounds = Rounds(permuted(graph, new_ids))
-        return new_ids
+        arrange = self._arrange or self._neighbourhoods
+        self.fall_back_on(None)
+        new_ids = arrange()
+        self.destroy()
+        self._new_ids, self._rounds = new_ids, Rounds(permuted(self._given, new_ids))
 
     def destroy(self) -> None:
         if self._new_ids is not None:

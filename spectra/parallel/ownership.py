@@ -34,6 +34,28 @@ def _find_ranges(bounds: Longs, ids: Indices, ranks: Out[Indices]) -> None:
         ranks[k] = low
 
 
+def equal_ranges(comm: Comm, offsets: Array, costs: tuple[float, float], parts: int) -> Longs:
+    """Collective. The bounds of `parts` ranges of all ranks' rows, at `costs` a row and a link.
+
+    The running cost is cut at multiples of the mean. Closing a range once it is full, as the talk
+    does, overshoots every time and starves the last rank. The offsets are running sums already,
+    so a search in them needs no pass over the rows.
+    """
+    count = len(offsets) - 1
+    first_row, first_link = before(comm, np.array([count, offsets[-1]], float))
+    rows, links = totals(comm, count, offsets[-1])
+    per_row, per_link = costs if links else (1.0, 0.0)
+    marks = np.arange(parts + 1) / parts * (per_row * rows + per_link * links)
+    below = np.zeros(parts + 1, np.int64)
+    for bit in reversed(range(count.bit_length())):
+        more = np.minimum(below + (1 << bit), count)
+        link = first_link + (offsets[more - 1] + offsets[more]) / 2
+        is_below = per_row * (first_row + more - 0.5) + per_link * link < marks
+        below[is_below] = more[is_below]
+    below[-1] = count
+    return reduced(comm, below)
+
+
 @dataclass(frozen=True, eq=False)
 class Ownership:
     """Rank r owns the items `bounds[r]` to `bounds[r + 1] - 1`, which may be none."""
@@ -56,23 +78,11 @@ class Ownership:
 
     @classmethod
     def of_costs(cls, comm: Comm, costs: Array, ranks: range | None = None) -> "Ownership":
-        """Collective. Ranges of near-equal cost, given each item's, for some `ranks` or for all.
-
-        The running cost is cut at multiples of the mean. Closing a range once it is full, as the
-        talk does, overshoots every time and starves the last rank.
-        """
-        midpoints = np.cumsum(costs, dtype=np.float64)
-        mine = midpoints[-1] if len(costs) else 0.0
-        midpoints += before(comm, np.array([mine]))[0]
-        midpoints -= costs / 2
-        whole, count = totals(comm, mine, len(costs))
-        ranks = ranks or range(comm.size)
-        shares = np.clip(np.arange(comm.size + 1) - ranks.start, 0, len(ranks)) / len(ranks)
-        if whole == 0:
-            return cls(comm, (shares * count).astype(np.int64))
-        bounds = reduced(comm, np.searchsorted(midpoints, shares * whole))
-        bounds[ranks.stop :] = count
-        return cls(comm, bounds)
+        """Collective. Ranges of near-equal cost, given each item's, for some `ranks` or for all."""
+        running, ranks = np.zeros(len(costs) + 1), ranks or range(comm.size)
+        np.cumsum(costs, dtype=np.float64, out=running[1:])
+        bounds = equal_ranges(comm, running, (0.0, 1.0), len(ranks))
+        return cls(comm, bounds.take(np.arange(comm.size + 1) - ranks.start, mode="clip"))
 
     @cached_property
     def start(self) -> int:

@@ -10,11 +10,10 @@ from mpi4py import MPI
 
 from spectra.distribute import partition, partitioners, sketches
 from spectra.distribute.coarsening import coarsened
-from spectra.distribute.ranges import equal_ranges
 from spectra.errors import InputError
 from spectra.graph.build import build_graph
 from spectra.options import Distribution
-from spectra.parallel.ownership import Ownership
+from spectra.parallel.ownership import Ownership, equal_ranges
 from tests.gathering import edges_from, gather, links_of, names_of
 from tests.launching import launch
 from tests.properties import for_all

@@ -30,8 +30,8 @@ def test_components_agree_with_scipy(comm, seed, columns):
 
 
 def test_a_shuffled_chain_takes_few_rounds(comm, monkeypatch):
-    rounds, level = [], components._level
-    monkeypatch.setattr(components, "_level", lambda *a: rounds.append(1) or level(*a))
+    rounds, fetch = [], components.fetch
+    monkeypatch.setattr(components, "fetch", lambda *a: rounds.append(1) or fetch(*a))
     order = np.random.default_rng(0).permutation(20_000).tolist()
     chain = edges_from(comm, 20_000, list(pairwise(order)))
     graph, _ = adjacency_of(build_graph(chain, undirected=True)[0], (1, 1))

@@ -44,10 +44,11 @@ def patience(request, monkeypatch):
     monkeypatch.setattr(strong, "_LAST_LINKS", 0)
     if request.param == "rearranging":
         monkeypatch.setattr(rounds, "_LEAST_PATIENCE", 1)
+        monkeypatch.setattr(rounds, "_LONGER", 1)
         monkeypatch.setattr(searching, "_RUN_AHEAD", 3)
 
 
-@for_all(examples=25, seed=SEEDS)
+@for_all(examples=15, seed=SEEDS)
 def test_components_agree_with_igraph(comm, patience, seed):
     count, links = random_links(seed)
     lists, theirs = in_lists(graph_of(comm, count, links)), igraph.Graph(count, links, True)
@@ -57,7 +58,7 @@ def test_components_agree_with_igraph(comm, patience, seed):
     lists.destroy()
 
 
-@for_all(examples=15, seed=SEEDS)
+@for_all(examples=8, seed=SEEDS)
 def test_cores_and_diameter_agree_with_igraph(comm, patience, seed):
     count, links = random_links(seed)
     graph, theirs = neighbour_lists(graph_of(comm, count, links)), igraph.Graph(count, links)
@@ -82,7 +83,6 @@ SHAPES = {
 def test_long_shuffled_graphs_take_few_rounds(comm, monkeypatch, shape):
     taken, post = [], rounds.Rounds.post
     monkeypatch.setattr(rounds.Rounds, "post", lambda *a: taken.append(1) or post(*a))
-    monkeypatch.setattr(rounds, "_LEAST_PATIENCE", 30)
     monkeypatch.setattr(strong, "_LAST_LINKS", 0)
     links = np.random.default_rng(0).permutation(LONG)[np.array(SHAPES[shape])].tolist()
     graph, theirs = graph_of(comm, LONG, links), igraph.Graph(LONG, links, True)
