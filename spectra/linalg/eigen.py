@@ -1,4 +1,4 @@
-"""The lowest eigenpairs of a symmetric operator, past one that is known."""
+"""Eigenpairs of a symmetric operator, by SLEPc or, if it is small, by LAPACK."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -14,6 +14,8 @@ from spectra.parallel.agree import totals
 from spectra.parallel.ownership import Ownership
 
 Apply = Callable[[Doubles, Doubles], None]  # writes the operator times its first argument
+KEPT = 0.6  # the share of its basis that `iterate` keeps at a restart
+_NEVER = 1e-300  # a tolerance
 _BASIS = 6
 _MOST_PRODUCTS = 20_000
 _REPEATED = 1e-9  # eigenvalues this close, as a fraction of the largest, count as one
@@ -33,6 +35,22 @@ class _Shell:
 
     def mult(self, _: PETSc.Mat, x: PETSc.Vec, result: PETSc.Vec) -> None:
         self._apply(x.array_r, result.array_w)
+
+
+def _solver(owners: Ownership, apply: Apply, known: Array, start: Doubles) -> SLEPc.EPS:
+    """Thick-restart Lanczos from `start`, at right angles to the rows of `known`."""
+    comm, sizes = owners.comm, (owners.count, owners.total)
+    matrix = PETSc.Mat().createPython((sizes, sizes), _Shell(apply), comm=comm)
+    vectors = [PETSc.Vec().createWithArray(v.copy(), sizes, comm=comm) for v in (start, *known)]
+    solver = SLEPc.EPS().create(comm)
+    solver.setOperators(matrix)
+    solver.setProblemType(SLEPc.EPS.ProblemType.HEP)
+    solver.setInitialSpace(vectors[:1])
+    if len(known):
+        solver.setDeflationSpace(vectors[1:])
+    for lent in (matrix, *vectors):  # the solver keeps them alive
+        lent.destroy()
+    return solver
 
 
 def _nearest_to(
@@ -58,27 +76,19 @@ def _nearest_to(
 def lanczos(
     owners: Ownership, apply: Apply, known: Doubles, start: Doubles, count: int, tol: float
 ) -> Eigenpairs:
-    """Collective. Thick-restart Lanczos, until each residual is below `tol` times its value.
+    """Collective. The lowest pairs past `known`, until each residual is below `tol` of its value.
 
     Each vector has a positive inner product with `start`. If the solve stalls, its best vector so
     far comes back, marked as not converged.
     """
     comm, sizes = owners.comm, (owners.count, owners.total)
-    matrix = PETSc.Mat().createPython((sizes, sizes), _Shell(apply), comm=comm)
-    deflated, first, result = (
-        PETSc.Vec().createWithArray(values.copy(), sizes, comm=comm)
-        for values in (known, start, start)
-    )
-    solver = SLEPc.EPS().create(comm)
-    solver.setOperators(matrix)
-    solver.setProblemType(SLEPc.EPS.ProblemType.HEP)
+    solver = _solver(owners, apply, known[None], start)
+    first, result = (PETSc.Vec().createWithArray(start.copy(), sizes, comm=comm) for _ in range(2))
     solver.setWhichEigenpairs(SLEPc.EPS.Which.SMALLEST_REAL)
     # SLEPc tests for convergence only when the basis is full, so a loose solve wants a small one.
     basis = min(owners.total - 1, 2 * count + (_BASIS if tol > 0.1 else 2 * _BASIS))
     solver.setDimensions(count, basis)
     solver.setTolerances(tol, 2 * _MOST_PRODUCTS // basis)
-    solver.setDeflationSpace([deflated])
-    solver.setInitialSpace([first])
     solver.setFromOptions()
     solver.solve()
 
@@ -91,13 +101,70 @@ def lanczos(
         vectors[0] = blend
     if not found:
         solver.getBV().copyVec(0, result)
-        matrix.mult(result, first)
+        apply(result.array_r, first.array_w)
         values, vectors = [result.dot(first)], [result.array_r.copy()]
-    for owned in (solver, matrix, deflated, first, result):
+    for owned in (solver, first, result):
         owned.destroy()
     leanings = totals(comm, *(vector @ start for vector in vectors))
     signed = [np.copysign(1, lean) * v for lean, v in zip(leanings, vectors, strict=True)]
     return Eigenpairs(values, signed, found == count)
+
+
+class Ritz(NamedTuple):
+    """Descending estimates of the largest eigenvalues, and the norms of their residuals."""
+
+    values: Doubles
+    residuals: Doubles
+
+
+def _projected(solver: SLEPc.EPS, which: SLEPc.DS.MatType) -> Array:
+    """A matrix of the small problem: T has Ritz values and residuals, and Q their vectors."""
+    problem = solver.getDS()
+    matrix = problem.getMat(which)
+    values = matrix.getDenseArray(readonly=True).copy()
+    problem.restoreMat(which, matrix)
+    problem.destroy()
+    return values
+
+
+def iterate(
+    owners: Ownership,
+    apply: Apply,
+    known: Array,
+    start: Doubles,
+    basis: int,
+    verdict: Callable[[Ritz], Array | None],
+) -> Array:
+    """Collective. Lanczos for the largest pairs, until a `verdict` ends it at some restart.
+
+    SLEPc's own test knows neither gaps nor the pairs that have not converged. A verdict's rows say
+    how much of each Ritz vector to take, and the rows of the result are those sums.
+    """
+    solver, results = _solver(owners, apply, known, start), []
+
+    def stop(*_: object) -> int:
+        table = _projected(solver, SLEPc.DS.MatType.T)
+        if (blends := verdict(Ritz(table[:, 0], np.abs(table[:, 1])))) is None:
+            return SLEPc.EPS.ConvergedReason.CONVERGED_ITERATING
+        vectors = solver.getBV()
+        matrix = vectors.getMat()
+        blends = blends @ _projected(solver, SLEPc.DS.MatType.Q).T[: blends.shape[1]]
+        results.append(blends @ matrix.getDenseArray(readonly=True).T)
+        vectors.restoreMat(matrix)
+        vectors.destroy()
+        return SLEPc.EPS.ConvergedReason.CONVERGED_USER
+
+    solver.setFromOptions()  # first: monitors are welcome, but the rest must stay as it is set here
+    solver.setType(SLEPc.EPS.Type.KRYLOVSCHUR)
+    solver.setWhichEigenpairs(SLEPc.EPS.Which.LARGEST_REAL)
+    solver.setKrylovSchurLocking(False)
+    solver.setKrylovSchurRestart(KEPT)
+    solver.setDimensions(1, basis, basis)
+    solver.setTolerances(_NEVER)
+    solver.setStoppingTest(stop)
+    solver.solve()
+    solver.destroy()
+    return results[0]
 
 
 def dense(matrix: Array, start: Callable[[int], Doubles], count: int) -> Eigenpairs:

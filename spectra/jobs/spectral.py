@@ -1,0 +1,108 @@
+"""The jobs behind `hits`, `svd` and `embed`. Each imports its own method, for a quick start."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from spectra.graph.edges import Nodes
+from spectra.jobs.loading import load
+from spectra.jobs.results import NodeResult
+from spectra.jobs.task import Task
+from spectra.linalg.links import LinkMatrix
+from spectra.options import Distribution, Reading, require
+from spectra.options.spectral import Decomposition, Embedding, Hits
+from spectra.parallel.stages import counted, note, stage
+
+if TYPE_CHECKING:
+    from spectra.embedding.vectors import Vectors
+
+_SHOWN_VALUES = 6
+
+
+def _figures(error: float, products: int, tol: float) -> dict[str, object]:
+    note(f"{counted(products, 'product')}, estimated error {max(error, 1e-15):.0e}")
+    if error > tol:
+        note("warning: values lie so close together that double precision allows no less error")
+    return {"converged": True, "matvecs": products, "error_estimate": error, "tol": tol}
+
+
+def _result(nodes: Nodes, found: "Vectors", kind: str, tol: float) -> NodeResult:
+    require(bool(np.isfinite(found.values).all()), f"the {kind} overflow; scale the weights down")
+    shown = ", ".join(f"{value:.6g}" for value in found.values[:_SHOWN_VALUES])
+    note(f"{kind}: {shown}{', ...' * (len(found.values) > _SHOWN_VALUES)}")
+    columns = {f"x{k}": vector for k, vector in enumerate(found.x, 1)}
+    if found.y is not None:
+        columns |= {f"y{k}": vector for k, vector in enumerate(found.y, 1)}
+    figures = {"values": found.values.tolist()} | _figures(found.error, found.products, tol)
+    return NodeResult(nodes, columns, figures)
+
+
+def hits(task: Task, options: Hits, reading: Reading, distribution: Distribution) -> NodeResult:
+    """Collective."""
+    from spectra.ranking.hits import hubs_and_authorities
+
+    graph = load(task, reading, distribution)
+    require(graph.link_count() > 0, "the graph has no links, so no node is a hub or an authority")
+    task.expect_rows(min(graph.owners.total, options.top or graph.owners.total))
+    with stage(task.comm, "setup"):
+        matrix = LinkMatrix(graph)
+    with stage(task.comm, "solve"):
+        scores = hubs_and_authorities(matrix, options)
+        matrix.destroy()
+    columns = {"hub": scores.hubs, "authority": scores.authorities}
+    figures = _figures(scores.error, scores.products, options.tol)
+    return NodeResult(matrix.nodes, columns, figures, ranked_by=options.by, top=options.top)
+
+
+def svd(
+    task: Task, options: Decomposition, reading: Reading, distribution: Distribution
+) -> NodeResult:
+    """Collective."""
+    from spectra.embedding.svd import singular_vectors
+
+    graph = load(task, reading, distribution)
+    count, rows = graph.owners.total, graph.nodes.row_count
+    shape = (count, count) if rows is None else (rows, count - rows)
+    require(
+        options.dimensions <= min(shape),
+        f"--dimensions {options.dimensions}: a matrix of {shape[0]:,} by {shape[1]:,} has only "
+        f"{counted(min(shape), 'singular value')}",
+    )
+    task.expect_rows(count)
+    nodes, found = singular_vectors(graph, options)
+    if (rank := np.count_nonzero(found.values)) < options.dimensions:
+        note(f"the matrix has rank {rank:,}, so the later singular values are 0")
+    return _result(nodes, found, "singular values", options.tol)
+
+
+def embed(
+    task: Task, options: Embedding, reading: Reading, distribution: Distribution
+) -> NodeResult:
+    """Collective."""
+    from spectra.embedding.coordinates import coordinates
+
+    is_directed, background = options.laplacian == "directed", None
+    undirected = reading.undirected or not is_directed
+    graph = load(task, replace(reading, undirected=undirected, drop_self_loops=True), distribution)
+    count = graph.owners.total
+    require(
+        options.dimensions < count,
+        f"--dimensions {options.dimensions}: a graph of {counted(count, 'node')} has only "
+        f"{counted(max(0, count - 1), 'coordinate')}",
+    )
+    require(
+        not is_directed or graph.nodes.row_count is None,
+        "--laplacian directed is not for a bipartite graph; use normalized",
+    )
+    task.expect_rows(count)
+    if is_directed:
+        from spectra.clustering.directed import flow_graph  # it loads PageRank's kernels
+
+        graph, background = flow_graph(graph)
+    with stage(task.comm, "setup"):
+        matrix = LinkMatrix(graph, every_node=True)
+    with stage(task.comm, "solve"):
+        found = coordinates(matrix, background, options)
+        matrix.destroy()
+    return _result(matrix.nodes, found, "eigenvalues", options.tol)

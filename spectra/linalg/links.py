@@ -1,0 +1,168 @@
+"""A graph's links as a matrix to take singular vectors and eigenvectors of."""
+
+import math
+
+import numpy as np
+
+from spectra.compiled import Array, Doubles, Indices, Out, kernel
+from spectra.graph.adjacency import Adjacency
+from spectra.graph.build import translate
+from spectra.graph.graph import Graph
+from spectra.graph.rearrange import redistributed
+from spectra.linalg.checkerboard import Checkerboard
+from spectra.linalg.layout import move_rows, sort_windows
+from spectra.linalg.sweeps import multiply
+from spectra.linalg.transposed import add_transposed
+from spectra.parallel.agree import largest
+from spectra.parallel.exchange import fetch, shift
+from spectra.parallel.halo import Halo, localize
+from spectra.parallel.ownership import Ownership
+
+_ROW_COST = 4  # in links
+
+
+@kernel
+def _add_gram(
+    offsets: Indices, ids: Indices, weights: Doubles | None, factors: Doubles, pairs: Out[Doubles]
+) -> None:
+    """sums += M^T diag(factors) M x, in one pass. No factors stand for ones.
+
+    `pairs` holds x and the sums by turns, so that a row adds to the cache lines it has just read.
+    """
+    one, two = np.uint64(1), np.uint64(2)
+    for row in range(len(offsets) - 1):
+        start, stop, total = np.uint64(offsets[row]), np.uint64(offsets[row + 1]), 0.0
+        for k in range(start, stop):
+            total += pairs[two * ids[k]] if weights is None else weights[k] * pairs[two * ids[k]]
+        if len(factors):
+            total *= factors[row]
+        for k in range(start, stop):
+            pairs[two * ids[k] + one] += total if weights is None else weights[k] * total
+
+
+class LinkMatrix:
+    """M = A^T / `unit`: a row for each node with in-links, and a column for each with out-links.
+
+    With `every_node`, each has both, in the same place. Collective throughout. It consumes the
+    graph, and must be destroyed.
+    """
+
+    def __init__(self, graph: Graph, every_node: bool = False) -> None:
+        self.comm = comm = graph.comm
+        # A bipartite graph's links all lie with its later nodes, and its sources with the others.
+        is_lopsided = graph.nodes.row_count is not None and not every_node and comm.size > 1
+        if is_lopsided:
+            lengths = np.diff(graph.offsets)
+            costs = lengths + _ROW_COST * (lengths > 0)
+            graph = redistributed(graph, Ownership.of_costs(comm, costs))
+        self.nodes = graph.nodes
+        offsets, self.ids, self.weights = graph.take_links()
+        self.unit = 1.0
+        if self.weights is not None:  # so that squares neither overflow nor vanish
+            self.unit = 2.0 ** (math.frexp(largest(comm, self.weights.max(initial=0)))[1] - 1)
+            self.weights /= self.unit
+
+        linking = np.ones_like(graph.out_degrees) if every_node else graph.out_degrees
+        self._sources = Ownership.of_counts(comm, int(np.count_nonzero(linking)))
+        ghosts = localize(graph.owners, self.ids)
+        order, slots = sort_windows(offsets, linking, self._sources.count)
+        ghosts = fetch(graph.owners, slots + np.uint32(self._sources.start), ghosts)
+        first_ghost = self._sources.count
+        table = np.append(slots, np.arange(first_ghost, first_ghost + len(ghosts), dtype=np.uint32))
+        move_rows(offsets, order, table, self.ids, self.weights, np.empty(len(order), np.float32))
+        lengths = np.diff(offsets).astype(np.uint32).take(order)
+        is_row = slice(None) if every_node else lengths > 0
+        self._row_nodes, self._column_nodes = order[is_row], order[linking.take(order) > 0]
+        self.offsets = np.append(np.uint32(0), lengths[is_row].cumsum(dtype=np.uint32))
+        self._rows = self.offsets[:-1], self.offsets[1:], self.ids, self.weights
+
+        self.rows, self.columns = Ownership.of_counts(comm, len(self._row_nodes)), self._sources
+        if is_lopsided:
+            self.columns = Ownership.even(comm, self._sources.total)
+            table = np.append(self._sources.ids(), ghosts)
+            ghosts = localize(self.columns, table)
+            translate(self.ids, table)
+        self.halo = Halo(self.columns, ghosts)
+        self._x, self._pairs = np.empty(self.halo.size), np.empty(2 * self.halo.size)
+        self._board = None
+        if graph.checkerboard and comm.size > 1:
+            links = self.offsets.astype(np.int64), self.halo.global_ids()[self.ids], self.weights
+            self._board = Checkerboard(self.rows, *links, self.columns)
+
+    def on_columns(self, by_node: Array) -> Array:
+        return shift(by_node.take(self._column_nodes), self._sources, self.columns)
+
+    def from_columns(self, x: Doubles) -> Doubles:
+        """By node, with 0 for those that have no column."""
+        by_node = np.zeros(self.nodes.owners.count)
+        by_node[self._column_nodes] = shift(x, self.columns, self._sources)
+        return by_node
+
+    def from_rows(self, y: Doubles) -> Doubles:
+        """By node, with 0 for those that have no row."""
+        by_node = np.zeros(self.nodes.owners.count)
+        by_node[self._row_nodes] = y
+        return by_node
+
+    def _extended(self, x: Doubles, scales: Doubles | None) -> Doubles:
+        if scales is None:
+            self._x[: len(x)] = x
+        else:
+            np.multiply(x, scales, out=self._x[: len(x)])
+        if not self._board:
+            self.halo.refresh(self._x)
+        return self._x
+
+    def multiply(
+        self, x: Doubles, scales: Doubles | None = None, result: Doubles | None = None
+    ) -> Doubles:
+        """M diag(scales) x"""
+        result = np.empty(self.rows.count) if result is None else result
+        extended = self._extended(x, scales)
+        if self._board:
+            result[:] = self._board.multiply(extended[: len(x)])
+        else:
+            multiply(*self._rows, extended, result)
+        return result
+
+    def multiply_transposed(self, y: Doubles) -> Doubles:
+        if self._board:
+            return self._board.multiply_transposed(y)
+        sums = np.zeros(self.halo.size)
+        add_transposed(*self._rows, y, sums)
+        return self.halo.collect(sums)
+
+    def gram(
+        self,
+        x: Doubles,
+        result: Doubles,
+        scales: Doubles | None = None,
+        factors: Doubles | None = None,
+    ) -> None:
+        """result = diag(scales) M^T diag(factors) M diag(scales) x"""
+        if self._board:
+            y = self.multiply(x, scales)
+            sums = self.multiply_transposed(y if factors is None else factors * y)
+        else:
+            self._pairs.view(np.complex128)[:] = self._extended(x, scales)  # the sums get 0
+            factors = np.empty(0) if factors is None else factors
+            _add_gram(self.offsets, self.ids, self.weights, factors, self._pairs)
+            self._x[:] = self._pairs[1::2]
+            sums = self.halo.collect(self._x)
+        np.multiply(sums, 1.0 if scales is None else scales, out=result)
+
+    def pattern(self) -> Adjacency:
+        """A graph of this rank's columns and then its rows, which list the edges. To destroy."""
+        columns, owners = self.columns, Ownership(self.comm, self.columns.bounds + self.rows.bounds)
+        ghosts = self.halo.ghosts + self.rows.bounds[columns.rank_of(self.halo.ghosts)]
+        table = np.arange(self.halo.size, dtype=np.uint32)
+        table[columns.count :] += np.uint32(self.rows.count)
+        offsets = np.append(np.zeros(columns.count, np.uint32), self.offsets)
+        translate(ids := self.ids.copy(), table)
+        return Adjacency(Halo(owners, ghosts.astype(np.uint32)), offsets, ids, None)
+
+    def destroy(self) -> None:
+        self.halo.destroy()
+        if self._board:
+            self._board.destroy()
+        del self.ids, self.weights, self._rows, self._board, self._pairs

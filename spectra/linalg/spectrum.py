@@ -1,0 +1,254 @@
+"""The largest eigenpairs of an operator with no negative eigenvalue, repeated ones included.
+
+Lanczos sees one vector of each eigenspace: the projection of its start. So the pairs are found in
+rounds, each from a new start and at right angles to all found so far, until a cheap test shows that
+none was missed. A round also leaves values far below its first to the next, where the rounding
+errors of the large ones no longer count.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from spectra.compiled import Array, Doubles
+from spectra.errors import NotConvergedError
+from spectra.linalg import eigen
+from spectra.linalg.chebyshev import Filter, recur
+from spectra.parallel.agree import reduced, totals
+from spectra.parallel.ownership import Ownership
+from spectra.parallel.stages import progress
+
+Starts = Callable[[int], Doubles]  # this rank's part of start vector number k
+
+# As shares of the largest value:
+_ROUNDING = 4e-16  # a residual that cannot be bettered
+_TIED = 1e-12  # values this close are one repeated value
+_REACH = 1e-5  # one round goes no lower
+_ZERO = 1e-24
+_MISS = 1e-4  # about the chance that the test overlooks a repeat
+_DENSE_SIZE = 48
+
+
+@dataclass
+class Operator:
+    """Symmetric, with eigenvalues from 0 up to `ceiling` if that is known. It counts products."""
+
+    owners: Ownership
+    product: eigen.Apply
+    most_products: int
+    ceiling: float = 0.0
+    is_filtered: bool = True
+    products: int = field(default=0, init=False)
+
+    def apply(self, x: Doubles, result: Doubles) -> None:
+        self.products += 1
+        self.product(x, result)
+
+    def dots(self, rows: Array, x: Array) -> Array:
+        return reduced(self.owners.comm, rows @ x)
+
+
+class Spectrum(NamedTuple):
+    """Descending values, this rank's part of each unit vector in a row, and the vectors' error."""
+
+    values: Doubles
+    vectors: Array
+    error: float = 0.0
+
+
+def _ties(values: Doubles) -> list[range]:
+    """Descending values, in runs that count as equal."""
+    breaks = np.flatnonzero(-np.diff(values) > _TIED * abs(values[0])) + 1
+    return list(map(range, [0, *breaks], [*breaks, len(values)]))
+
+
+class _Round:
+    """One solve for the values that belong among the first `count`, given the `earlier` ones."""
+
+    def __init__(
+        self, operator: Operator, earlier: Doubles, count: int, tol: float, polynomial: Filter
+    ) -> None:
+        self.operator, self.earlier, self.count, self.tol = operator, earlier, count, tol
+        self.filter = polynomial
+        self.basis = 2 * count + 10
+        self.kept = int(eigen.KEPT * self.basis)
+        self.is_done = False
+
+    def _wanted(self, values: Doubles) -> tuple[int, float]:
+        """How many Ritz values to settle, and how closely."""
+        ahead = (self.earlier >= values[:, None] - _TIED * values[0]).sum(axis=1)
+        entering = max(1, int(np.count_nonzero(ahead + np.arange(len(values)) < self.count)))
+        in_reach = max(1, int(np.count_nonzero(values >= _REACH * values[0])))
+        wanted = next(run.stop for run in _ties(values) if run.stop >= min(entering, in_reach))
+        return wanted, self.tol if entering <= in_reach else 0.0
+
+    def _verdict(self, ritz: eigen.Ritz) -> Array | None:
+        operator, (filtered, residuals) = self.operator, ritz
+        self.ritz, self.values = ritz, (values := self.filter.undo(filtered))
+        wanted, tol = self._wanted(values)
+        self.wanted = wanted
+        # A vector's error is its residual over its distance from the values that are not settled.
+        gaps = filtered[:wanted] - np.append(filtered, 0)[wanted]
+        gaps = np.maximum(gaps - np.append(residuals, 0)[wanted], gaps / 10)
+        noise = _ROUNDING * filtered[0]
+        errors = (residuals[:wanted] + noise) / np.maximum(gaps, np.finfo(float).tiny)
+        self.error = float(errors.max())
+        progress(f"{operator.products:,} products, error {min(self.error, 1):.0e}")
+        self.is_done = bool(
+            ((errors <= tol) | (residuals[:wanted] <= noise)).all()
+            or values[0] <= _ZERO * self.earlier.max(initial=0)
+        )
+        if self.is_done or operator.products >= operator.most_products:
+            return np.eye(min(len(values), max(wanted, self.kept)))
+        if operator.is_filtered and self.error > 1e-2 and wanted < self.kept < len(values):
+            first = self.filter.undo(filtered + residuals)[0]
+            ceiling = max(first, operator.ceiling, *self.earlier)
+            better = self.filter.sharpened(values[self.kept], values[wanted - 1], first, ceiling)
+            if better != self.filter:
+                self.filter = better
+                return np.eye(self.kept)
+        return None
+
+    def solve(self, known: Array, start: Doubles) -> Spectrum:
+        """One vector for each distinct value: the projection of `start` on its eigenspace."""
+        operator, resumed = self.operator, start
+        while True:
+            apply = self.filter.of(operator.apply, len(start))
+            vectors = eigen.iterate(
+                operator.owners, apply, known, resumed, self.basis, self._verdict
+            )
+            shares = operator.dots(vectors, start)
+            if self.is_done:
+                break
+            if operator.products >= operator.most_products:
+                raise NotConvergedError(
+                    f"the error is still {min(self.error, 1):.0e} after {operator.products:,} "
+                    "products, as the values lie close together; raise --max-iterations or --tol",
+                    {"matvecs": operator.products},
+                )
+            resumed = shares @ vectors
+        runs = _ties(self.values[: self.wanted])
+        for index, run in enumerate(runs):
+            blend = shares[run] if shares[run].any() else np.ones(len(run))
+            vectors[index] = blend / np.linalg.norm(blend) @ vectors[run.start : run.stop]
+        self.spares = vectors[self.wanted :]
+        return Spectrum(self.values[[run[0] for run in runs]], vectors[: len(runs)], self.error)
+
+    def nothing_is_left(self, known: Array, start: Doubles, value: float, floor: float) -> bool:
+        """Whether no eigenvector of this `value` or more is left, though some of `floor` may be.
+
+        The Ritz vectors after the settled ones are deflated too, which shortens the test, as far
+        as they cannot hide such a vector.
+        """
+        high, low = self.filter.at(value), self.filter.at(floor)
+        filtered, residuals = (each[self.wanted :][: len(self.spares)] for each in self.ritz)
+        slack = (high - low) / 4
+        hidden = np.cumsum(residuals**2 / np.maximum(high - filtered, slack))
+        deflated = np.vstack([known, self.spares[(hidden < slack) & (filtered < low)]])
+        steps = 4 * self.basis + 2 * self.operator.products // self.filter.degree
+        apply = self.filter.of(self.operator.apply, len(start))
+        return _is_below(self.operator, apply, deflated, start, high - 2 * slack, steps)
+
+
+def _is_below(
+    operator: Operator, apply: eigen.Apply, known: Array, x: Doubles, limit: float, steps: int
+) -> bool:
+    """Whether these many steps of Lanczos from a random x show all eigenvalues to be below `limit`.
+
+    While the Lanczos polynomials are positive at the limit, the sum of their squares there bounds
+    the share of x that lies above it (Christoffel). No basis is kept.
+    """
+    comm, earlier, product = operator.owners.comm, np.zeros_like(x), np.empty_like(x)
+    x = x - operator.dots(known, x) @ known
+    x /= math.sqrt(totals(comm, x @ x)[0])
+    before, polynomial, beta, squares = 0.0, 1.0, 0.0, 1.0
+    for _ in range(steps):
+        progress(f"{operator.products:,} products, looking for repeated values")
+        apply(x, product)
+        (alpha,) = totals(comm, x @ product)
+        recur(product, x, earlier, 1.0, -alpha, -beta)
+        product -= operator.dots(known, product) @ known
+        following = (limit - alpha) * polynomial - beta * before
+        beta = math.sqrt(totals(comm, product @ product)[0])
+        if following <= 0:
+            return False
+        if following**2 >= beta**2 * (operator.owners.total / _MISS**2 - squares):
+            return True
+        before, polynomial = polynomial, following / beta
+        squares += polynomial**2
+        product /= beta
+        earlier, x, product = x, product, earlier
+    return False
+
+
+def _by_lanczos(
+    operator: Operator, known: Array, start: Starts, count: int, tol: float
+) -> Spectrum:
+    values, vectors, error, polynomial = np.empty(0), known[:0], 0.0, Filter()
+    for number in range(2 * count):
+        solve = _Round(operator, values, count, tol, polynomial)
+        found = solve.solve(np.vstack([known, vectors]), start(number))
+        floor = _ZERO * values.max(initial=0)
+        if len(values) == count:
+            floor = values[-1] + _TIED * found.values[0]
+        if not (new := np.count_nonzero(found.values > floor)):
+            break
+        # Of tied values, the one found first stays first.
+        keys = np.append(values, found.values[:new] - _TIED * found.values[0])
+        deflated = np.vstack([known, vectors, found.vectors[:new]])
+        vectors = deflated[len(known) + np.argsort(-keys, kind="stable")[:count]]
+        values = -np.sort(-np.append(values, found.values[:new]))[:count]
+        error = max(error, found.error)
+        if len(values) == count:
+            # A repeat of the last value would not get in, nor one that an earlier round ruled out.
+            higher = found.values[found.values > values[-1] + _TIED * found.values[0]]
+            if not len(higher) or solve.nothing_is_left(
+                deflated, start(number + 1), higher[-1], values[-1]
+            ):
+                break
+            polynomial = solve.filter
+    return Spectrum(values, vectors, error)
+
+
+def _by_lapack(operator: Operator, known: Array, start: Starts, count: int) -> Spectrum:
+    """The same answer, for an operator of few unknowns."""
+    owners, comm = operator.owners, operator.owners.comm
+    mine = slice(owners.start, owners.stop)
+    whole = np.hstack(comm.allgather(known))
+    basis = np.eye(owners.total) - whole.T @ whole
+    values: list[float] = []
+    vectors = [known[:0]]
+    while len(values) < count and len(basis):
+        local = np.ascontiguousarray(basis[:, mine])
+        images = np.empty_like(local)
+        for vector, image in zip(local, images, strict=True):
+            operator.apply(vector, image)
+        spectrum, rotation = comm.bcast(np.linalg.eigh(operator.dots(local, images.T)))
+        spectrum, basis = spectrum[::-1], rotation.T[::-1] @ basis
+        if spectrum[0] <= _ZERO * max(values, default=0):
+            break
+        for run in _ties(spectrum):
+            if len(values) >= count or spectrum[run[0]] < _REACH * spectrum[0]:
+                break
+            space, basis = basis[: len(run), mine], basis[len(run) :]
+            starts = np.array([start(k) for k in range(min(len(run), count - len(values)))])
+            blends, triangle = np.linalg.qr(operator.dots(space, starts.T))
+            vectors.append((blends * np.copysign(1, triangle.diagonal())).T @ space)
+            values += [spectrum[run[0]]] * len(starts)
+    return Spectrum(np.array(values), np.vstack(vectors))
+
+
+def largest_pairs(
+    operator: Operator, start: Starts, count: int, tol: float, known: Array | None = None
+) -> Spectrum:
+    """Collective. `count` pairs at right angles to the orthonormal rows of `known`, less any of 0.
+
+    The vectors of a repeated value are the projections of the starts, made orthonormal in turn.
+    """
+    known = np.empty((0, operator.owners.count)) if known is None else known
+    if count and operator.owners.total > len(known) + 4 * count + _DENSE_SIZE:
+        return _by_lanczos(operator, known, start, count, tol)
+    return _by_lapack(operator, known, start, count) if count else Spectrum(np.empty(0), known[:0])

@@ -1,0 +1,63 @@
+"""The options of HITS, the SVD and Laplacian coordinates."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from spectra.options.base import Options, option, require
+
+_MOST_DIMENSIONS = 1000
+_LEAST_TOL = 1e-12
+
+
+@dataclass(frozen=True)
+class _Solving(Options):
+    tol: float = option(1e-8, "The error allowed in each vector.", "ERROR")
+    max_iterations: int = option(200_000, "Give up, with exit code 3, after N products.", "N")
+
+    def __post_init__(self) -> None:
+        require(_LEAST_TOL <= self.tol < 1, f"--tol {self.tol}: must be from {_LEAST_TOL} up to 1")
+        require(
+            self.max_iterations >= 1, f"--max-iterations {self.max_iterations}: must be at least 1"
+        )
+
+
+@dataclass(frozen=True)
+class Hits(_Solving):
+    title = "HITS"
+
+    top: int | None = option(None, "Keep only the N best nodes.", "N")
+    by: Literal["authority", "hub"] = option("authority", "The score that orders the nodes.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.top is None or self.top >= 1, f"--top {self.top}: must be at least 1")
+
+
+@dataclass(frozen=True)
+class _Dimensions(_Solving):
+    dimensions: int = option(2, "How many coordinates each node gets.", "K")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(
+            1 <= self.dimensions <= _MOST_DIMENSIONS,
+            f"--dimensions {self.dimensions}: must be from 1 to {_MOST_DIMENSIONS:,}",
+        )
+
+
+@dataclass(frozen=True)
+class Decomposition(_Dimensions):
+    title = "SVD"
+
+    normalize: bool = option(False, "Divide each entry by the roots of its row and column sums.")
+    scale: bool = option(False, "Multiply each vector by its singular value, as LSI does.")
+
+
+@dataclass(frozen=True)
+class Embedding(_Dimensions):
+    title = "Embedding"
+
+    laplacian: Literal["normalized", "combinatorial", "directed"] = option(
+        "normalized", "Whose eigenvectors to take."
+    )
+    skip_zeros: bool = option(False, "Pass over the vectors that only tell components apart.")

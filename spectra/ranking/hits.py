@@ -1,0 +1,63 @@
+"""Kleinberg's hubs and authorities: the first singular vectors of the adjacency matrix."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from spectra.compiled import Doubles
+from spectra.linalg.links import LinkMatrix
+from spectra.linalg.spectrum import Operator, largest_pairs
+from spectra.options.spectral import Hits
+from spectra.parallel.agree import Comm, totals
+
+_KEPT_BITS = 40  # the rest is rounding, which would order equal nodes differently on each run
+
+
+class Scores(NamedTuple):
+    """By node. `error` estimates the 1-norm error of either column."""
+
+    hubs: Doubles
+    authorities: Doubles
+    value: float
+    error: float
+    products: int
+
+
+def _shares(comm: Comm, x: Doubles, error: float, spare: float) -> tuple[Doubles, float]:
+    """A multiple of a unit vector with this 2-norm error, scaled to sum to 1; and its 1-norm error.
+
+    Entries lost in the error become 0, as long as they hold less than the `spare` share together.
+    """
+    x = np.maximum(x, 0)
+    whole, squares, count = totals(comm, x.sum(), x @ x, len(x))
+    noise = 2 * math.sqrt(squares) * max(error, np.finfo(float).eps)
+    bound = math.sqrt(count) * noise / whole
+    while (lost := totals(comm, x @ (x < noise))[0]) > spare * whole:
+        noise /= 8
+    x = np.where(x < noise, 0, x / (whole - lost))
+    split = x * (2.0 ** (53 - _KEPT_BITS) + 1)  # Veltkamp's way to round
+    return split - (split - x), bound + 2 * lost / whole + 2.0**-_KEPT_BITS
+
+
+def hubs_and_authorities(matrix: LinkMatrix, options: Hits) -> Scores:
+    """Collective. The limit of Kleinberg's iteration from equal hub scores.
+
+    That is the projection of those scores on the top eigenspace, which is also what Lanczos finds
+    from there, whether or not the top value is repeated.
+    """
+    operator = Operator(matrix.columns, matrix.gram, options.max_iterations)
+    # A unit vector without negative entries has a 1-norm of 1 or more.
+    tol = options.tol / (2.5 * math.sqrt(max(matrix.rows.total, matrix.columns.total)))
+    top = largest_pairs(operator, lambda _: np.ones(matrix.columns.count), 1, tol)
+    (hubs, hub_error), (authorities, authority_error) = (
+        _shares(matrix.comm, x, top.error, options.tol / 20)
+        for x in (top.vectors[0], matrix.multiply(top.vectors[0]))
+    )
+    return Scores(
+        matrix.from_columns(hubs),
+        matrix.from_rows(authorities),
+        matrix.unit * math.sqrt(top.values[0]),
+        max(hub_error, authority_error),
+        operator.products,
+    )
