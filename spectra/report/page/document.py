@@ -1,0 +1,38 @@
+"""One HTML file, with its style, its script and its data inside."""
+
+import base64
+import hashlib
+import html
+import json
+from collections.abc import Sequence
+from importlib.resources import files
+from string import Template
+
+from spectra import __version__
+from spectra.report.page.excerpts import Section
+
+_SCRIPTS = ("dom", "table", "chart", "run", "ranking", "map", "matrix", "names", "tree", "main")
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text("utf-8")
+
+
+def _source_hash(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def document(title: str, sections: Sequence[Section]) -> bytes:
+    """The policy lets just this style and this script run, and nothing be fetched."""
+    style, script = _asset("page.css"), "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    data = {"title": title, "version": __version__, "sections": sections}
+    text = json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    page = Template(_asset("page.html")).substitute(
+        title=html.escape(title),
+        style=style,
+        style_hash=_source_hash(style),
+        script=script,
+        script_hash=_source_hash(script),
+        data=text.replace("<", "\\u003c"),  # so that no name can end the element that holds it
+    )
+    return page.encode(errors="backslashreplace")  # a file's name need not be UTF-8

@@ -1,0 +1,68 @@
+"""A ranking's totals by host, over all of its nodes."""
+
+import numpy as np
+import pyarrow.compute as pc
+
+from spectra.compiled import Doubles, Longs
+from spectra.distribute.domains import domain_keys
+from spectra.formats.tables import Table, batches_of
+from spectra.formats.tabular.cells import as_flags
+from spectra.parallel.agree import Comm, total
+from spectra.parallel.columns import Column, Text, as_text, concatenate, is_text, take
+from spectra.parallel.sort import Sorting
+from spectra.parallel.stages import counted
+from spectra.report.page.excerpts import Section, foremost, plain_names, plain_numbers
+
+_MOST_HOSTS = 1000
+_HAS_SCHEME = r"^[A-Za-z][\w+.-]*://[^/?#]"
+_UNIT = 2.0**-61  # scores are added as integers, so in any order alike
+
+
+def _summed(hosts: Text, pages: Longs, scores: Longs) -> Table:
+    codes = pc.dictionary_encode(hosts)
+    sums = np.zeros((2, len(codes.dictionary)), np.int64)
+    for row, values in zip(sums, (pages, scores), strict=True):
+        np.add.at(row, codes.indices.to_numpy(), values)
+    return {"hosts": codes.dictionary, "pages": sums[0], "scores": sums[1]}
+
+
+def _piece(text: Text, separator: str, number: int) -> Text:
+    pieces = pc.split_pattern(text, separator, max_splits=number + 1)
+    return as_text(pc.list_element(pieces, number))
+
+
+def _batch_totals(names: Text, scores: Doubles) -> Table:
+    """By what stands between a URL's second and third slash, which is cheap to find."""
+    urls = np.flatnonzero(as_flags(pc.match_substring_regex(names, _HAS_SCHEME)))
+    sites = _piece(take(names, urls), "/", 2)
+    return _summed(sites, np.ones(len(urls), np.int64), (scores[urls] / _UNIT).astype(np.int64))
+
+
+def host_totals(
+    comm: Comm, names: Column, scores: Doubles, top: int, left_out: list[str]
+) -> Section | None:
+    """Collective. None unless most names are URLs. The scores must sum to about 1 at most."""
+    if not is_text(names):
+        return None
+    urls = total(comm, pc.match_substring_regex(names, _HAS_SCHEME).true_count)
+    if urls <= (others := total(comm, len(names)) - urls):
+        return None
+    parts = [_batch_totals(*batch) for batch in batches_of({"node": names, "score": scores})]
+    parts = parts or [_batch_totals(names, scores)]
+    mine = _summed(*(concatenate([part[name] for part in parts]) for name in parts[0]))
+    mine["hosts"] = _piece(domain_keys(mine["hosts"]), "\x01", 0)
+    sorting = Sorting(comm, [mine["hosts"]])
+    sums = _summed(*map(sorting.apply, mine.values()))
+    count = total(comm, len(sums["pages"]))
+    best = foremost(comm, sums | {"key": -sums["scores"]}, ("key", "hosts"), min(top, _MOST_HOSTS))
+    if (shown := len(best["pages"])) < count:
+        left_out.append(f"The totals by host list the first {shown:,} of {count:,} hosts.")
+    if others:
+        left_out.append(f"The totals by host pass over {counted(others, 'name')} with no host.")
+    hosts = [".".join(reversed(key.split("\x02"))) for key in best["hosts"].to_pylist()]
+    return {
+        "count": count,
+        "host": plain_names(as_text(hosts), left_out),
+        "pages": best["pages"].tolist(),
+        "score": plain_numbers(best["scores"] * _UNIT),
+    }

@@ -1,0 +1,61 @@
+"""A tree's reordered matrix as shaded cells: one for each pair of clusters, or of runs of nodes."""
+
+import re
+
+import numpy as np
+
+from spectra.clustering.result import ClusterTree
+from spectra.compiled import Array, Flags, Longs
+from spectra.graph.graph import Graph
+from spectra.parallel.agree import before, total
+from spectra.report.page.excerpts import Section
+
+_PIXELS = 768
+_SHADES = 15
+_UNSATURATED = 0.85  # the share of the weight that lies in cells below the darkest shade
+
+
+def _picture(weights: Array, areas: Array, rows: Longs, columns: Longs) -> Section:
+    """`rows` and `columns` bound the cells.
+
+    The cells go row by row: a letter from a to o for a shade, and a number for a run of empty ones.
+    """
+    is_filled = (weights > 0) & (areas > 0)
+    shades = np.zeros(weights.shape, np.uint8)
+    if is_filled.any():
+        filled = weights[is_filled] / weights.max()
+        densities = filled / areas[is_filled]
+        darkest = np.quantile(densities, _UNSATURATED, weights=filled, method="inverted_cdf")
+        shades[is_filled] = np.rint(_SHADES * np.sqrt(densities / darkest)).clip(1, _SHADES)
+    letters = (shades + ord("`")).tobytes().decode()
+    cells = re.sub("`+", lambda run: str(len(run[0])), letters)
+    return {"cells": cells, "rows": rows.tolist(), "columns": columns.tolist()}
+
+
+def block_picture(between: Array, sizes: Longs) -> Section:
+    """From the clusters' symmetric weights and their `sizes` on each side."""
+    rows, columns = sizes[0], sizes[-1]
+    areas = np.outer(rows, columns) + np.outer(columns, rows)
+    return _picture(between, areas, np.append(0, rows.cumsum()), np.append(0, columns.cumsum()))
+
+
+def link_picture(tree: ClusterTree, sides: list[Flags], graph: Graph) -> tuple[Section, int]:
+    """Collective. Also how many of the tree's clustered nodes the graph has."""
+    from spectra.report.binning import Arrangement, binned  # it has kernels to load
+    from spectra.report.joining import rows_of_nodes, values_at
+
+    comm, places, shape = tree.comm, np.full(len(tree.clusters), -1), []
+    for side in sides:
+        chosen = side & (tree.clusters >= 0)
+        count = chosen.sum()
+        places[chosen] = before(comm, np.array([count]))[0] + np.arange(count)
+        shape.append(total(comm, count))
+    places = values_at(comm, places, rows_of_nodes(graph.nodes, tree.names))
+    (image,) = binned(graph, [Arrangement(places, (shape[0], shape[-1]))], _PIXELS)
+    counts = image.counts + image.counts.T if len(sides) == 1 else image.counts
+    rows, columns = (
+        np.append(np.arange(0, size, step), size)
+        for size, step in zip(image.shape, image.steps, strict=True)
+    )
+    picture = _picture(counts, np.outer(np.diff(rows), np.diff(columns)), rows, columns)
+    return picture, total(comm, (places >= 0).sum())

@@ -1,0 +1,147 @@
+"""The section for a cluster tree."""
+
+from bisect import bisect_left
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from spectra.clustering.result import ClusterTree
+from spectra.clustering.tree import all_paths, leaves
+from spectra.compiled import Array, Flags, Longs
+from spectra.errors import InputError
+from spectra.formats.tabular.cells import as_flags
+from spectra.graph.graph import Graph
+from spectra.options import Stopping
+from spectra.parallel.agree import reduced, total
+from spectra.parallel.columns import lexical_order, take
+from spectra.parallel.stages import counted
+from spectra.report.page.excerpts import Section, foremost, plain_names, plain_number
+from spectra.report.page.matrices import block_picture, link_picture
+
+MOST_CLUSTERS = 512
+_NEAREST = 4
+
+
+def _sides(tree: ClusterTree) -> dict[str, Flags]:
+    if "side" not in tree.names:
+        return {"nodes": np.ones(len(tree.clusters), bool)}
+    is_row = as_flags(pc.equal(tree.names["side"], "row"))
+    return {"rows": is_row, "columns": ~is_row}
+
+
+def _between(tree: ClusterTree) -> Array:
+    """Collective. The weight between each two clusters, such that a row sums to a volume."""
+    weights = np.zeros((tree.count, tree.count))
+    weights[tree.between.first, tree.between.second] = tree.between.weight
+    reduced(tree.comm, weights)
+    return weights + weights.T
+
+
+def _below(ends: list[str], path: str) -> slice:
+    """Which of the leaves lie below a path."""
+    return slice(bisect_left(ends, path), bisect_left(ends, path + "S"))
+
+
+def _branches(stored: ClusterTree, shown: ClusterTree, sizes: Longs, between: Array) -> list[Any]:
+    """Splits and leaves, each before its left and its right subtree."""
+    stored_ends, ends, branches = leaves(stored.splits), leaves(shown.splits), []
+    for path in all_paths(shown.splits):
+        numbers, span = _below(stored_ends, path), _below(ends, path)
+        weights = between[span].sum(axis=0)
+        shares = weights / (weights.sum() or 1)
+        kept = shares[span].sum()
+        shares[span] = 0
+        nearest = np.argsort(-shares.round(9), kind="stable")[:_NEAREST].tolist()
+        branches.append(
+            {
+                "first": numbers.start,  # as the file numbers them
+                "last": numbers.stop - 1,
+                "split": path in shown.splits,
+                "sizes": sizes[:, span].sum(axis=1).tolist(),
+                "weight": plain_number(weights[span].sum() / 2),
+                "kept": plain_number(kept),
+                "nearest": [(k, plain_number(shares[k])) for k in nearest if shares[k] > 0],
+            }
+        )
+    return branches
+
+
+def _quota(counts: Longs, budget: int) -> int:
+    """The most that each group may have, if small groups leave their room to the others."""
+    quotas = range(1, int(counts.max()) + 1)
+    return max(1, bisect_left(quotas, True, key=lambda q: np.minimum(counts, q).sum() > budget))
+
+
+def _names(stored: ClusterTree, shown: ClusterTree, top: int, left_out: list[str]) -> Section:
+    """Collective. The most telling names of each cluster and side, in the order of `describe`."""
+    comm, sides = stored.comm, list(_sides(stored).values())
+    is_column = ~sides[0]
+    groups = (shown.clusters + 1) * len(sides) + is_column
+    counts = reduced(comm, np.bincount(groups, minlength=(shown.count + 1) * len(sides)))
+    mantissas, exponents = np.frexp(stored.inside * (stored.inside / stored.degrees.clip(1e-300)))
+    table = {
+        "group": groups,
+        "key": -np.ldexp(mantissas.round(9), exponents),
+        "node": stored.names["node"],
+        "cluster": stored.clusters,
+        "status": stored.statuses,
+    }
+    quota = _quota(counts, top)
+    best = foremost(comm, table, ("key", "node"), quota, "group")
+    order = lexical_order([best["key"], best["node"], best["group"]])
+    best = {name: take(column, order) for name, column in best.items()}
+    if len(order) < counts.sum():
+        left_out.append(
+            f"The page holds {len(order):,} of {counts.sum():,} names, the {quota:,} most telling "
+            f"of each cluster{' on each side' * (len(sides) > 1)}, and searches only those; a "
+            "higher --top keeps more, and `spectra lookup` finds any."
+        )
+    homes = zip(best["cluster"].tolist(), best["status"].to_pylist(), strict=True)
+    return {
+        "node": plain_names(best["node"], left_out),
+        "side": (best["group"] % len(sides)).tolist(),
+        "cluster": [status if cluster < 0 else cluster for cluster, status in homes],
+    }
+
+
+def _links(tree: ClusterTree, graph: Graph, clustered: int, left_out: list[str]) -> Section:
+    """Collective."""
+    sides = list(_sides(tree).values())
+    picture, found = link_picture(tree, sides, graph)
+    if 2 * found <= clustered or (graph.nodes.row_count is None) != (len(sides) == 1):
+        raise InputError(
+            f"the graph has {found:,} of the tree's {counted(clustered, 'clustered node')}, on "
+            f"{counted(1 + (graph.nodes.row_count is not None), 'side')}; give the graph that the "
+            "tree was made from, with the same reading options"
+        )
+    if found < clustered:
+        left_out.append(f"The graph lacks {clustered - found:,} of the tree's nodes.")
+    return picture
+
+
+def tree_section(tree: ClusterTree, graph: Graph | None, top: int) -> Section:
+    """Collective."""
+    shown, sides, left_out = tree, _sides(tree), []
+    if tree.count > MOST_CLUSTERS:
+        shown = tree.coarsened(Stopping(clusters=MOST_CLUSTERS))
+        left_out.append(
+            f"The {tree.count:,} clusters are merged into {MOST_CLUSTERS} branches, as `spectra "
+            "cut` would merge them; they keep the file's numbers."
+        )
+    sizes, between = np.array([shown.sizes(side) for side in sides.values()]), _between(shown)
+    if outside := total(tree.comm, (tree.clusters < 0).sum()):
+        left_out.append(f"The map and the matrix omit {counted(outside, 'node')} in no cluster.")
+    if graph is None:
+        left_out.append("The matrix shows whole clusters; give the graph too, to see its links.")
+    return {
+        "kind": "tree",
+        "sides": list(sides),
+        "outside": outside,
+        "kept": plain_number(1 - tree.conductances().mean()),
+        "branches": _branches(tree, shown, sizes, between),
+        "names": _names(tree, shown, top, left_out),
+        "blocks": block_picture(between, sizes),
+        "links": graph and _links(tree, graph, int(sizes.sum()), left_out),
+        "left_out": left_out,
+    }

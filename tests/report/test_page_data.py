@@ -1,0 +1,204 @@
+"""What a page holds, against serial counts from the files that it was made of."""
+
+from collections import Counter
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+
+from spectra.errors import InputError
+from spectra.report.page import tree as tree_page
+from tests.report.pages import market_links, sections_of, shades_of, web_links, write_links
+from tests.tables import read_rows, read_scores
+
+MARKETS = market_links(12)
+
+
+@pytest.fixture
+def links_file(comm, folder):
+    def write(links, name="links.csv"):
+        return comm.bcast(write_links(folder / name, links) if comm.rank == 0 else None)
+
+    return write
+
+
+@pytest.fixture
+def report(spectra, folder):
+    def run(*arguments):
+        spectra("report", *arguments, "-o", folder / "page.html")
+        return sections_of(folder / "page.html")
+
+    return run
+
+
+@pytest.fixture
+def clustered(spectra, folder, links_file):
+    """The tree and its rows. One shop has no link."""
+    links = links_file([*MARKETS, ("idle shop", "término 0-0", 0)])
+    tree, table = folder / "tree.h5", folder / "tree.tsv"
+    spectra("cocluster", links, "--clusters", 12, "-o", tree, "-o", table)
+    return tree, read_rows(table)
+
+
+def check_branches(section, rows):
+    cluster = {row["node"]: int(row["cluster"]) for row in rows}
+    for branch in section["branches"]:
+        inside = {name for name, k in cluster.items() if branch["first"] <= k <= branch["last"]}
+        sides = Counter(row["side"] for row in rows if row["node"] in inside)
+        assert branch["sizes"] == [sides["row"], sides["column"]]
+        volume = sum(weight * len({a, b} & inside) for a, b, weight in MARKETS)
+        kept = sum(2 * weight for a, b, weight in MARKETS if {a, b} <= inside)
+        assert branch["kept"] == pytest.approx(kept / volume)
+        leaves = [each for each in section["branches"] if not each["split"]]
+        for k, share in branch["nearest"]:
+            other = {n for n in cluster if leaves[k]["first"] <= cluster[n] <= leaves[k]["last"]}
+            weight = sum(w for a, b, w in MARKETS if {a, b} & inside and {a, b} & other)
+            assert share == pytest.approx(weight / volume)
+
+
+def test_a_tree_alone_gives_its_branches_names_and_blocks(spectra, folder, report, clustered):
+    tree, rows = clustered
+    (section,) = report(tree)
+    assert len(section["branches"]) == 23
+    check_branches(section, rows)
+    names = section["names"]
+    homes = {row["node"]: int(row["cluster"]) for row in rows} | {"idle shop": "isolated"}
+    assert dict(zip(names["node"], names["cluster"], strict=True)) == homes
+
+    spectra("describe", tree, "--top", 3, "-o", folder / "described.tsv")
+    for row in read_rows(folder / "described.tsv"):
+        for side, column in enumerate(["top_rows", "top_columns"]):
+            place = side, int(row["cluster"])
+            listed = [n for n, *rest in zip(*names.values(), strict=True) if tuple(rest) == place]
+            assert "; ".join(listed[:3]) == row[column]
+
+    touching = np.zeros((12, 12), bool)
+    for a, b, _ in MARKETS:
+        touching[homes[a], homes[b]] = touching[homes[b], homes[a]] = True
+    shades = shades_of(section["blocks"])
+    assert np.array_equal(shades > 0, touching)
+    assert shades.diagonal().min() > (shades - np.diag(shades.diagonal())).max()
+    assert section["links"] is None
+
+
+def test_the_graph_adds_its_links_in_the_order_of_the_tree(folder, report, clustered):
+    tree, rows = clustered
+    (section,) = report(folder / "links.csv", tree)
+    kept = [row for row in rows if row["status"] == "ok"]
+    down, across = ([r["node"] for r in kept if r["side"] == side] for side in ("row", "column"))
+    expected = {(down.index(a), across.index(b)) for a, b, _ in MARKETS}
+    assert set(map(tuple, np.argwhere(shades_of(section["links"])).tolist())) == expected
+
+
+def test_a_large_tree_is_cut_down_and_says_so(report, clustered, monkeypatch):
+    monkeypatch.setattr(tree_page, "MOST_CLUSTERS", 5)
+    tree, rows = clustered
+    (section,) = report(tree, "--top", 25)
+    assert sum(not branch["split"] for branch in section["branches"]) == 5
+    check_branches(section, rows)
+    names = section["names"]
+    assert len(names["node"]) == 5 * 2 * 2 + 1
+    homes = {row["node"]: int(row["cluster"]) for row in rows} | {"idle shop": "isolated"}
+    assert [homes[name] for name in names["node"]] == names["cluster"]
+    remarks = " ".join(section["left_out"])
+    assert "12 clusters are merged into 5" in remarks
+    assert f"21 of {len(rows)} names" in remarks
+
+
+def test_an_ordinary_graph_is_drawn_both_ways(spectra, folder, report, links_file):
+    links = links_file(
+        [(1, 2, 1), (2, 3, 1), (3, 1, 1), (3, 4, 1), (4, 5, 1), (5, 6, 1), (6, 4, 1)]
+    )
+    spectra("cluster", links, "--clusters", 2, "-o", folder / "tree.h5")
+    (section,) = report(folder / "tree.h5", links)
+    assert sorted(section["names"]["node"]) == list("123456")
+    filled = shades_of(section["links"]) > 0
+    assert np.array_equal(filled, filled.T)
+    assert (filled[:3, :3].sum(), filled[:3, 3:].sum(), filled[3:, 3:].sum()) == (6, 1, 6)
+
+
+def test_a_ranking_in_every_format(spectra, folder, report, links_file):
+    others = [("https://Site3.example:8080/", "mailto:a@site3.example", 1)]
+    files = [folder / f"scores.{ending}" for ending in ("csv", "h5", "parquet", "tsv.gz")]
+    outputs = [word for path in files for word in ("-o", path)]
+    record = spectra("pagerank", links_file(web_links(200) + others), *outputs)
+    scores = read_scores(files[0])
+    pages, totals = Counter(), Counter()
+    for name, score in scores.items():
+        if host := urlsplit(name).hostname:
+            pages[host] += 1
+            totals[host] += score
+
+    sections = report(*files, "--top", 20)
+    for section in sections:
+        columns, hosts, curve = dict(section["columns"]), section["hosts"], section["curve"]
+        assert columns["node"] == list(scores)[:20]
+        assert columns["score"] == pytest.approx(list(scores.values())[:20])
+        assert hosts["host"] == [host for host, _ in totals.most_common()]
+        assert hosts["pages"] == [pages[host] for host in hosts["host"]]
+        assert hosts["score"] == pytest.approx([totals[host] for host in hosts["host"]])
+        reached = [sum(s >= mark * (1 - 1e-6) for s in scores.values()) for mark in curve["score"]]
+        assert curve["rank"] == reached
+        assert "best 20 of 202" in section["left_out"][0]
+        assert "1 name with no host" in section["left_out"][1]
+    bounds = [section["run"]["figures"].get("error_bound") for section in sections]
+    bound = pytest.approx(record["error_bound"], rel=1e-6, abs=0)
+    assert bounds == [None, bound, bound, None]
+
+
+def test_ties_end_the_proven_places_and_a_short_file_is_pointed_out(spectra, folder, report, write):
+    links = write("links.txt", "b a\nc a\nd a\na e\n")
+    spectra("pagerank", links, "--top", 4, "-o", folder / "scores.h5")
+    (section,) = report(folder / "scores.h5")
+    assert dict(section["columns"])["node"] == ["e", "a", "b", "c"]
+    assert (section["proven"], section["hosts"]) == (2, None)
+    assert "only 4 of the nodes" in section["left_out"][0]
+
+
+def test_records_join_their_own_results(comm, spectra, folder, report, links_file):
+    links, files = links_file(web_links(30)), []
+    for name, damping in (("a.h5", 0.5), ("b.tsv", 0.6), ("unused.h5", 0.7)):
+        spectra("pagerank", links, "--damping", damping, f"--output={folder / name}")
+        files += [folder / f"{damping}.json", folder / name]
+        comm.Barrier()
+        if comm.rank == 0:
+            (folder / "record.json").rename(files[-2])
+    sections = report(*reversed(files[:-1]), links)
+    assert [each["kind"] for each in sections] == ["ranking", "ranking", "graph", "record"]
+    runs = [each["run"] for each in sections if "run" in each]
+    assert [run["figures"]["damping"] for run in runs] == [0.5, 0.6, 0.7]
+    assert all(run["history"]["error"][-1] == run["figures"]["error_bound"] for run in runs)
+    into = Counter(target for _, target, _ in web_links(30))
+    listed = dict(sections[2]["columns"])
+    assert dict(zip(listed["node"], listed["links in"], strict=True)) == into
+
+
+def test_other_tables_keep_their_first_rows(report, write):
+    rows = "".join(f"{k:03},{k * 10**9 + 1},{-k / 4}\n" for k in range(9))
+    table, empty = write("a.csv", "node,core,x1\n" + rows), write("b.tsv", "node\tscore\n")
+    section, nothing = report(table, empty, "--top", 7)
+    assert dict(section["columns"]) == {
+        "node": [f"{k:03}" for k in range(7)],
+        "core": [k * 10**9 + 1 for k in range(7)],
+        "x1": [-k / 4 for k in range(7)],
+    }
+    assert "first 7 of 9 rows" in section["left_out"][0]
+    assert (nothing["kind"], nothing["rows"]) == ("table", 0)
+
+
+def test_refusals(spectra, folder, report, clustered, links_file, write):
+    tree, _ = clustered
+    damaged = '{"command": "pagerank", "ranks": 1, "seconds": 3}'
+    for arguments, message in [
+        ([tree, links_file([("x", "y", 1)], "other.csv")], "tree.h5: the graph has 0 of"),
+        ([tree, "--undirected"], "--undirected applies to a graph"),
+        ([tree, write("other.json", "[1]")], "not the record of a run"),
+        ([write("damaged.json", damaged)], "not the record of a run"),
+        ([tree, "--top", 0], "--top 0"),
+        ([tree, "-o", folder / "page.pdf"], "must end in .html"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            report(*arguments)
+    with pytest.raises(InputError, match=r"-o report\.html"):
+        spectra("report", tree)
+    assert not (folder / "page.html").exists()
