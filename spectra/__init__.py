@@ -1,32 +1,51 @@
 """PageRank and recursive spectral co-clustering of very large graphs, under MPI.
 
-    >>> spectra.pagerank(matrix).scores
-    >>> spectra.cocluster("bids.csv", clusters=32).to_pandas()
+    spectra.pagerank(matrix).scores
+    spectra.cocluster("bids.csv", clusters=32).to_pandas()
 
 A graph is a path, a SciPy, NumPy or PETSc matrix, a table of edges or a NetworkX graph. Options
 are the command's flags, as keywords. Nothing is imported, and no MPI starts, until it is used.
 """
 
+import sys as _sys
+from importlib import import_module as _import_module
+
 __version__ = "0.1.0"
 
-_HOMES = {
+_NAMES_IN = {
+    "api.estimator": "SpectralCoclustering",
     "api.functions.clustering": "cluster cocluster cut describe",
-    "api.functions.ranking": "pagerank",
+    "api.functions.embedding": "embed hits interpolate similar svd",
+    "api.functions.files": "export generate load store",
+    "api.functions.ranking": "compare lookup pagerank",
+    "api.functions.showing": "plot report",
+    "api.functions.structure": "components cores order partition stats",
     "api.part": "Part",
+    "api.products": "GraphFile Page Picture",
     "api.ranks": "world",
-    "api.results": "NodeValues Result Scores Summary Tree",
+    "api.results": "Hits NodeValues Result Scores SetScores Summary Tree Vectors",
     "errors": "InputError NotConvergedError SpectraError",
 }
-_HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
+_HOMES = {name: home for home, names in _NAMES_IN.items() for name in names.split()}
+__all__ = sorted(_HOMES.keys() - {"SpectralCoclustering"})  # that one needs scikit-learn
 
 
-def __getattr__(name: str) -> object:
-    from importlib import import_module
+class _Package(type(_sys)):
+    def __getattr__(self, name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'spectra' has no attribute {name!r}", name=name, obj=self)
+        return getattr(_import_module(f"spectra.{_HOMES[name]}"), name)
 
-    if name not in _HOME_OF:
-        raise AttributeError(f"module 'spectra' has no attribute {name!r}")
-    return getattr(import_module(f"spectra.{_HOME_OF[name]}"), name)
+    def __setattr__(self, name: str, value: object) -> None:
+        """Importing a subpackage binds its name here, which must not hide a function."""
+        if not (name in _HOMES and isinstance(value, type(_sys))):
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        from importlib.util import find_spec
+
+        specials = [name for name in vars(self) if name.startswith("__")]
+        return [*specials, *(_HOMES if find_spec("sklearn") else __all__)]
 
 
-def __dir__() -> list[str]:
-    return sorted([*globals(), *_HOME_OF])
+_sys.modules[__name__].__class__ = _Package

@@ -1,11 +1,11 @@
 """What every function does around its job: taking its inputs, keeping its notes, and its result."""
 
-import logging
 import tempfile
 import time
-import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,12 +13,15 @@ from spectra import __version__
 from spectra.api import results
 from spectra.api.holding import Holding
 from spectra.api.inputs.graphs import Input, input_of, paths_in
+from spectra.api.inputs.naming import Naming
 from spectra.api.inputs.sharing import are_copies
 from spectra.api.inputs.side_tables import held_table
 from spectra.api.keywords import TABLES, stand_in
 from spectra.api.messages import Vocabulary, for_python
+from spectra.api.notes import keeping_notes
 from spectra.errors import InputError, NotConvergedError
 from spectra.formats.inputs import expand_inputs
+from spectra.formats.tables import HeldTable
 from spectra.jobs.preparing import STAGES, check_job, checkpoint_in, peak_memory, side_files_in
 from spectra.jobs.results import NodeResult, Result
 from spectra.jobs.task import Task
@@ -27,7 +30,6 @@ from spectra.parallel.agree import Comm, anywhere, total
 from spectra.parallel.stages import stage, timeline
 
 _R = TypeVar("_R", bound=results.Result)
-_WARNING = "warning: "
 
 
 class Call:
@@ -43,7 +45,9 @@ class Call:
         self.figures: dict[str, Any] = {"command": name, "version": __version__, "ranks": comm.size}
         self.notes: list[str] = []
         self._input = Input([])
-        self._paths: list[Path] = []
+        self._files: list[Path] = []
+        self._tables: dict[Path, HeldTable] = {}
+        self._stems: Counter[str] = Counter()
         self._scratch = ExitStack()
 
     @contextmanager
@@ -57,55 +61,78 @@ class Call:
         if first := next(filter(None, self.comm.allgather(failure)), None):
             raise failure or first
 
-    def task(self, graph: Any, outputs: Sequence[Path] = ()) -> Task:
-        """Begin a job on a graph."""
+    def task(self, graph: Any, *others: Path, outputs: Sequence[Path] = ()) -> Task:
+        """Begin a job on a graph, and on any `others` that `files_of` has given."""
         reading = next((each for each in self.arguments if isinstance(each, Reading)), Reading())
         self._input = found = input_of(self.comm, graph, reading, self.held)
-        self._paths = [] if found.graph else expand_inputs(self.comm, found.names)
-        return self._task(self._paths or list(map(Path, found.names)), outputs)
+        paths = list(map(Path, found.names)) if found.graph else self.files_of(found.names)
+        return self.task_on([*paths, *others], outputs=outputs)
 
-    def task_on(self, *things: Any, outputs: Sequence[Path] = ()) -> Task:
-        """Begin a job on earlier results, saved or not."""
-        paths = [path for thing in things for path in self.files_of(thing)]
-        if things and isinstance(first := things[0], results.Result):
-            self._input = Input([], naming=first._holding.naming, is_whole=first.is_whole)
-        return self._task(paths, outputs)
-
-    def _task(self, paths: Sequence[Path], outputs: Sequence[Path]) -> Task:
-        check_job(self.comm, self.name, self.arguments, self._paths, outputs)
-        held = {
-            stand_in(name): held_table(self.comm, name, self.held[name], self._input.naming)
-            for name in sorted(self.held.keys() & set(TABLES))
-        }
-        return Task(self.comm, paths, self.figures, held=held, graph=self._input.graph)
-
-    def files_of(self, thing: Any, with_record: bool = False) -> list[Path]:
-        """A result in memory is saved for the job, for as long as that takes."""
-        if not isinstance(thing, results.Result):
-            names = paths_in(thing)
-            require(
-                names is not None, f"a {type(thing).__name__} is no result; give one, or a path"
+    def task_on(self, paths: Sequence[Path], outputs: Sequence[Path] = ()) -> Task:
+        """Begin a job on what `files_of` or `table_of` has given."""
+        check_job(self.comm, self.name, self.arguments, self._files, outputs)
+        for name in sorted(self.held.keys() & set(TABLES)):
+            self._tables[stand_in(name)] = held_table(
+                self.comm, name, self.held[name], self._input.naming
             )
-            are_copies(self.comm, names, "the path")
-            self._paths += (paths := expand_inputs(self.comm, names or []))
-            return paths
-        comm, holding = self.comm, thing._holding
-        made = comm.rank == 0 and self._scratch.enter_context(tempfile.TemporaryDirectory())
-        folder = Path(comm.bcast(made))
+        return Task(self.comm, paths, self.figures, held=self._tables, graph=self._input.graph)
+
+    def like(self, earlier: Any) -> None:
+        """The outcome will be about the nodes of an earlier result, and whole if that is."""
+        if isinstance(earlier, results.Result):
+            self._input = Input([], naming=earlier._holding.naming, is_whole=earlier.is_whole)
+
+    def table_of(self, thing: Any, name: str, naming: Naming | None = None) -> list[Path]:
+        """For a job that can take a table in memory."""
+        if paths_in(thing):
+            return self.files_of(thing)
+        self._tables[Path(name)] = held_table(self.comm, name, thing, naming or Naming())
+        return [Path(name)]
+
+    def files_of(self, thing: Any, endings: Sequence[str] = (".h5",)) -> list[Path]:
+        """A result in memory is saved for as long as the job takes: its table, or its record."""
+        if isinstance(thing, results.Result):
+            return self._saved(thing, endings)
+        names = paths_in(thing) or []
+        is_odd = anywhere(self.comm, not names)
+        require(not is_odd, f"a {type(thing).__name__} is no result; give one, or its path")
+        are_copies(self.comm, names, "the path")
+        self._files += (paths := expand_inputs(self.comm, names))
+        return paths
+
+    @cached_property
+    def _folder(self) -> Path:
+        made = self.comm.rank == 0 and self._scratch.enter_context(tempfile.TemporaryDirectory())
+        folder = Path(self.comm.bcast(made))
         require(
-            not anywhere(comm, not folder.is_dir()),
+            not anywhere(self.comm, not folder.is_dir()),
             "the ranks share no temporary folder; set TMPDIR, or save the result and pass its path",
         )
-        table, record = (folder / (thing.figures["command"] + end) for end in (".h5", ".json"))
-        if thing.is_whole and comm.rank:
+        return folder
+
+    def _saved(self, result: results.Result, endings: Sequence[str]) -> list[Path]:
+        holding, stem = result._holding, result.figures["command"]
+        self._stems[stem] += 1
+        stem += f"-{self._stems[stem]}" * (self._stems[stem] > 1)
+        paths = {ending: self._folder / (stem + ending) for ending in endings}
+        if result.is_whole and self.comm.rank:
             holding = holding.without_rows()
-        holding.save(comm, [table], record if with_record else None, thing.figures)
-        return [table, record] if with_record else [table]
+        record = paths.pop(".json", None) if "seconds" in result.figures else None
+        paths.pop(".json", None)
+        holding.save(self.comm, list(paths.values()), record, result.figures)
+        return [*paths.values(), *filter(None, [record])]
+
+    def reworded(self, message: str) -> str:
+        folder = f"{self._folder}/" if "_folder" in vars(self) else ""
+        return for_python(message.replace(folder, ""), self._vocabulary)
+
+    def inputs(self) -> list[Path]:
+        """The files that were read, which saving a result must not overwrite."""
+        return [path.absolute() for path in (*self._files, *side_files_in(self.arguments))]
 
     def deliver(self, kind: type[_R], outcome: Result | NodeResult) -> _R:
         self.figures |= outcome.figures
-        inputs = [path.absolute() for path in (*self._paths, *side_files_in(self.arguments))]
-        holding = Holding(self.comm, outcome, self._input.naming, inputs)
+        holding = Holding(self.comm, outcome, self._input.naming, self.inputs())
         with stage(self.comm, "write"):
             if self._input.is_whole or kind.is_small:
                 holding = holding.gathered(self.comm)
@@ -113,32 +140,12 @@ class Call:
                 getattr(holding, view)  # while the ranks are together
         return kind(holding, self._callers, self.figures, self.notes)
 
-    @contextmanager
-    def _keeping_notes(self) -> Iterator[None]:
-        """They reach the caller's logging only if that asks for them."""
-        logger = logging.getLogger("spectra")
-        level, is_wanted = logger.level, logger.isEnabledFor(logging.INFO)
-
-        def keep(record: logging.LogRecord) -> bool:
-            record.msg, record.args = for_python(record.getMessage(), self._vocabulary), ()
-            self.notes.append(record.msg)
-            return is_wanted and self.comm.rank == 0
-
-        logger.addFilter(keep)
-        logger.setLevel(logging.INFO)
-        try:
-            yield
-        finally:
-            logger.setLevel(level)
-            logger.removeFilter(keep)
-
     def _conclude(self) -> None:
         seconds = {name: timeline.seconds[name] for name in STAGES}
         seconds["total"] = time.perf_counter() - self._began
         # The job's imports fall between the stages.
         seconds["startup"] = max(0.0, 2 * seconds["total"] - sum(seconds.values()))
         self.figures |= {"seconds": seconds, "peak_memory_bytes": total(self.comm, peak_memory())}
-        self.notes[:] = self.comm.bcast(self.notes)
 
     @contextmanager
     def recording(self, settings: list[str]) -> Iterator[None]:
@@ -146,7 +153,7 @@ class Call:
         are_copies(self.comm, (self.name, settings), "an option")
         self.figures["arguments"] = [self.name, *settings]
         timeline.seconds.clear()
-        with self._scratch, self._keeping_notes():
+        with self._scratch, keeping_notes(self.comm, self.notes, self.reworded):
             try:
                 yield
             except NotConvergedError as error:
@@ -156,8 +163,3 @@ class Call:
             self._conclude()
         if (checkpoint := checkpoint_in(self.arguments)) and self.comm.rank == 0:
             checkpoint.resolve().unlink(missing_ok=True)
-
-    def warn(self) -> None:
-        for line in self.notes if self.comm.rank == 0 else ():
-            if line.startswith(_WARNING):
-                warnings.warn(line.removeprefix(_WARNING), stacklevel=3)

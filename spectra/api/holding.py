@@ -84,12 +84,15 @@ class Holding:
         return self.outcome.table
 
     @cached_property
+    def by_node(self) -> Table:
+        """The table before it is ranked and cut short by `top`."""
+        outcome = self.outcome
+        return outcome.in_input_order() if isinstance(outcome, NodeResult) else self.table
+
+    @cached_property
     def sides(self) -> list[Table]:
         """For a table with a row for each node: the rows' and the columns', in input order."""
-        outcome = self.outcome
-        tables = _by_side(
-            outcome.in_input_order() if isinstance(outcome, NodeResult) else self.table
-        )
+        tables = _by_side(self.by_node)
         if not self.naming.sides:
             return tables
         return [_aligned(self.comm, *pair) for pair in zip(tables, self.naming.sides, strict=True)]
@@ -110,13 +113,6 @@ class Holding:
         )
         names[~is_column], names[is_column] = parts
         return names
-
-    def joinable(self) -> Table:
-        """As a side input of another job, which needs no order and no `top`."""
-        outcome = self.outcome
-        if isinstance(outcome, NodeResult) and self.is_whole:
-            return outcome.in_input_order()
-        return dict(self.table)
 
     def without_rows(self) -> "Holding":
         """The share of another rank, beside one that has it whole."""
@@ -151,5 +147,7 @@ class Holding:
             for path in paths:
                 write_table(comm, path, self.table, about(figures), self.outcome.annex)
             if record:
-                text = json.dumps(figures, indent=2) + "\n"
+                outputs = [f"--output={path.name}" for path in paths]
+                arguments = {"arguments": [*figures.get("arguments", []), *outputs]}
+                text = json.dumps(figures | arguments, indent=2) + "\n"
                 write_in_rank_order(comm, record, [text.encode()][comm.rank :])

@@ -14,6 +14,7 @@ from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, Union, get_args, get_origin
 
 from spectra.api.messages import Vocabulary, for_python
+from spectra.api.notes import warn_of
 from spectra.api.ranks import on_ranks
 from spectra.errors import InputError, SpectraError
 from spectra.options import Options, Reading
@@ -74,8 +75,9 @@ def _converted(name: str, annotation: Any, value: Any) -> Any:
         accepted = {int: Integral, float: Real, Path: (str, os.PathLike), str: text}
         for kind, given in accepted.items():
             if kind in kinds and isinstance(value, given):  # type: ignore[arg-type]
-                return kind(value)
-    wanted = " or ".join([*map(repr, choices), *(_KINDS[k] for k in kinds if k in _KINDS)])
+                return Path(value).expanduser() if kind is Path else kind(value)
+    *others, last = [*map(repr, choices), *(_KINDS[k] for k in kinds if k in _KINDS)]
+    wanted = f"{', '.join(others)} or {last}" if others else last
     shown = textwrap.shorten(repr(value), 60, placeholder="...")
     error = InputError if choices and isinstance(value, str) else TypeError
     raise error(f"{name}={shown}: give {wanted}{_guess(value, choices)}")
@@ -150,6 +152,8 @@ class _Interface:
                 held[name], value = value, str(stand_in(name))
             if name in TABLES and isinstance(value, os.PathLike):
                 value = os.path.abspath(value)  # noqa: PTH100  # `dangling` takes it as text
+            if name == "to" and value is not None:  # a node, as it prints
+                value = str(value)
             values[name] = _converted(name, annotation, value)
         return values
 
@@ -164,11 +168,15 @@ class _Interface:
                 arguments.arguments[name] = values[name]
         return arguments
 
-    def settings(self, values: Mapping[str, Any]) -> list[str]:
-        """The options that were given, without the inputs."""
-        kept = (name for name in values if self.signature.parameters[name].annotation is not Any)
-        shown = {name: str(v) if isinstance(v := values[name], Path) else v for name in kept}
-        return [f"{name}={value!r}" for name, value in sorted(shown.items())]
+    def flags(self, values: Mapping[str, Any]) -> Iterator[str]:
+        """The options that were given, as a command line would have them."""
+        for name, each in self.signature.parameters.items():
+            if each.annotation is Any or (value := values.get(name)) in (None, each.default):
+                continue
+            flag = name.replace("_", "-")
+            for item in value if isinstance(value, tuple) else [value]:
+                is_switch = isinstance(item, bool)
+                yield f"--{'no-' * (not item)}{flag}" if is_switch else f"--{flag}={item}"
 
 
 def _ranks_of(arguments: Any) -> Any:
@@ -189,7 +197,7 @@ def public(function: Callable[..., _R]) -> Function[_R]:
             values = interface.checked(interface.bound(arguments, options), call.held)
             bound = interface.arguments(values)
         call.arguments = list(bound.arguments.values())
-        with call.recording(interface.settings(values)):
+        with call.recording(list(interface.flags(values))):
             return function(call, *bound.args, **bound.kwargs)
 
     def invoke(*arguments: Any, comm: Any = None, **options: Any) -> _R:
@@ -201,11 +209,11 @@ def public(function: Callable[..., _R]) -> Function[_R]:
             try:
                 result = run(call, arguments, options)
             except SpectraError as error:
-                error.args = (for_python(str(error), interface.vocabulary),)
+                error.args = (call.reworded(str(error)),)
                 # The job's frames would tell the caller nothing, and keep its graph in memory.
                 error.__context__ = None
                 raise error.with_traceback(None) from None
-        call.warn()
+        warn_of(call.notes if own.rank == 0 else [], 2)
         return result
 
     update_wrapper(invoke, function, ("__name__", "__qualname__"))

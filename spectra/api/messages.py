@@ -9,10 +9,11 @@ _PIECE = re.compile(
     | `spectra\ (?P<command>[a-z]+)`
     | (?<![\w/.-])-o\ (?P<output>)
     | (?<![\w/.-])--(?P<no>no-)?(?P<flag>[a-z][a-z-]*[a-z])
-      (?:\ (?P<value>'[^'\n]*'|-?\w[\w.+-]*(?<!\.)))?""",
+      (?:\ (?P<value>'[^'\n]*'|-?[\w/][\w./+-]*(?<!\.)))?""",
     re.VERBOSE,
 )
 _IS_VALUE = re.compile(r"-?[\d.]+(e[+-]?\d+)?|nan|-?inf|[A-Z]+|'.*'")
+_IS_PATH = re.compile(r"^[^']*(/|\.[a-z]\w*$)")
 _FUNCTIONS = {"import": "store"}
 
 # For each keyword: None if it is a switch, and otherwise the words that it can be, if any.
@@ -26,7 +27,7 @@ def _keyword(match: re.Match[str], vocabulary: Vocabulary) -> str:
     choices, rest = vocabulary[name], f" {value}" * bool(value)
     if choices is None:
         return f"{name}={not match['no']}{rest}"
-    if value in choices:
+    if value in choices or _IS_PATH.search(value):
         return f"{name}={value!r}"
     return f"{name}={value}" if _IS_VALUE.fullmatch(value) else f"`{name}`{rest}"
 

@@ -75,8 +75,14 @@ def _started(comm: Any) -> "Comm":
     comm = everyone if comm is None else getattr(comm, "tompi4py", lambda: comm)()
     if not isinstance(comm, MPI.Intracomm) or comm == MPI.COMM_NULL:
         raise InputError("comm must be an mpi4py or PETSc communicator that this rank is part of")
-    # Starting PETSc is collective, and the ranks outside `comm` may never come.
-    startup.start_petsc(comm=None if comm.size == everyone.size else MPI.COMM_SELF)
+    petsc = sys.modules.get("petsc4py.PETSc")
+    if petsc and petsc.Sys.isFinalized():
+        raise SpectraError("PETSc has been finalized, and cannot start twice in one process")
+    is_running = bool(petsc and petsc.Sys.isInitialized())
+    # Starting is collective, and ranks that are outside `comm`, or have started, would never come.
+    is_for_all = comm.size == everyone.size and not comm.allreduce(is_running, MPI.LOR)
+    if not is_running:
+        startup.start_petsc(comm=None if is_for_all else MPI.COMM_SELF)
     return comm
 
 

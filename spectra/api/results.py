@@ -1,15 +1,12 @@
 """What the functions return. Only `save` and `gathered`, and a tree's jobs, involve other ranks."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from spectra.api.messages import for_python
-from spectra.api.ranks import on_ranks
+from spectra.api.notes import after_the_job
 from spectra.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,17 +51,9 @@ class Result:
             frame["node"] = self._holding.names(table)
         return frame
 
-    @contextmanager
-    def _together(self) -> Iterator["Comm"]:
-        with on_ranks(self.getComm()) as (_, comm):
-            try:
-                yield comm
-            except InputError as error:
-                raise InputError(for_python(str(error), {})) from None
-
     def gathered(self) -> Self:
         """Collective. The same result, whole on every rank."""
-        with self._together() as comm:
+        with after_the_job(self.getComm(), self.notes) as comm:
             return replace(self, _holding=self._holding.gathered(comm))
 
     def save(self, *paths: PathName, record: PathName | None = None) -> None:
@@ -75,7 +64,7 @@ class Result:
         if not (paths or record):
             raise TypeError("save() needs a path")
         files, figures = [Path(path).expanduser() for path in paths], self.figures
-        with self._together() as comm:
+        with after_the_job(self.getComm(), self.notes) as comm:
             self._holding.save(comm, files, Path(record).expanduser() if record else None, figures)
 
     def _summary(self) -> str:
@@ -139,7 +128,7 @@ class NodeValues(Result):
         return self._of_two_sides(1, "node")
 
     def _size(self) -> str:
-        return f"{self.figures['nodes']:,} nodes"
+        return f"{self.figures['nodes']:,} node{'s' * (self.figures['nodes'] != 1)}"
 
     def _summary(self) -> str:
         return f"{', '.join(list(self._holding.sides[0])[1:])} of {self._size()}"
@@ -160,6 +149,72 @@ class Scores(NodeValues):
     def _summary(self) -> str:
         bound = self.figures.get("error_bound")
         return self._size() + ("" if bound is None else f", error at most {bound:.1e}")
+
+
+class SetScores(Scores):
+    """PageRank for several teleport sets. The arrays are the table's columns, set after set."""
+
+    views = ("table",)
+
+    def __getitem__(self, column: str) -> "Array":
+        from spectra.api.inputs.naming import as_array
+
+        table = self._holding.table
+        return self._holding.names(table) if column == "node" else as_array(table[column])
+
+    @cached_property
+    def sets(self) -> "Array":
+        return self["set"]
+
+
+class Hits(NodeValues):
+    """Hub and authority scores, each summing to 1."""
+
+    @cached_property
+    def hubs(self) -> "Doubles":
+        return self["hub"]
+
+    @cached_property
+    def authorities(self) -> "Doubles":
+        return self["authority"]
+
+
+class Vectors(NodeValues):
+    """Singular vectors or Laplacian coordinates: a row for each node, a column for each value."""
+
+    def _matrix(self, letter: str, side: int | None = None) -> "Doubles":
+        import numpy as np
+
+        names = [name for name in self._holding.sides[0] if name.startswith(letter)]
+        columns = [self[name] if side is None else self._of_side(side, name) for name in names]
+        return np.column_stack(columns)
+
+    @property
+    def values(self) -> "Doubles":
+        """The singular values or the eigenvalues."""
+        import numpy as np
+
+        if "values" not in self.figures:
+            raise AttributeError("a saved table has no values; they are in its record")
+        return np.array(self.figures["values"])
+
+    @cached_property
+    def coordinates(self) -> "Doubles":
+        return self._matrix("x")
+
+    @cached_property
+    def row_vectors(self) -> "Doubles":
+        """U, where the matrix is about U diag(values) Vᵀ."""
+        return self._matrix("x", 0)
+
+    @cached_property
+    def column_vectors(self) -> "Doubles":
+        """V."""
+        return self._matrix("y" if "y1" in self._holding.sides[0] else "x", -1)
+
+    def _summary(self) -> str:
+        count = sum(name.startswith("x") for name in self._holding.sides[0])
+        return f"{count} for each of {self._size()}"
 
 
 class Tree(NodeValues):

@@ -1,6 +1,7 @@
 """The job behind `generate`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Literal
 
 from spectra.formats.sizes import GraphSize
@@ -10,7 +11,11 @@ from spectra.graph.generators.quotas import check_request
 from spectra.graph.generators.rmat import generate_rmat
 from spectra.graph.generators.web import generate_web
 from spectra.graph.graph import Graph
+from spectra.jobs.loading import summarize
 from spectra.jobs.room import check_room
+from spectra.jobs.saving import save_graph
+from spectra.jobs.task import Task
+from spectra.options import Distribution, require
 from spectra.parallel.agree import Comm
 from spectra.parallel.stages import stage
 
@@ -25,3 +30,26 @@ def generate_graph(
         if kind == "bids":
             return generate_bids(comm, sides[0], sides[1], edges, seed)
         return (generate_web if kind == "web" else generate_rmat)(comm, sides[0], edges, seed), {}
+
+
+def generate(
+    task: Task,
+    kind: Literal["web", "rmat", "bids"],
+    vertices: str,
+    edges: int,
+    seed: int,
+    outputs: Sequence[Path],
+    distribution: Distribution,
+    parts: int | None,
+) -> Table:
+    """Collective. Writes the graph, and returns the table of what was planted in it."""
+    sides = vertices.lower().split("x")
+    form = "ROWSxCOLUMNS, such as 3000x2000" if kind == "bids" else "a whole number"
+    require(
+        len(sides) == 1 + (kind == "bids") and all(side.isdecimal() for side in sides),
+        f"--vertices {vertices}: give {form}",
+    )
+    graph, planted = generate_graph(task.comm, kind, list(map(int, sides)), edges, seed)
+    task.figures |= summarize(graph)
+    save_graph(graph, outputs, distribution, parts)
+    return planted

@@ -14,15 +14,17 @@ from spectra.formats.sizes import GraphSize
 from spectra.formats.store import stored_distribution
 from spectra.formats.tables import Table
 from spectra.graph.graph import Graph
-from spectra.jobs.loading import load_graph
+from spectra.jobs.loading import load_graph, summarize
 from spectra.jobs.memory import RANK, demand
 from spectra.jobs.results import Result
-from spectra.options import Distribution, Reading
+from spectra.jobs.task import HeldGraph, Task
+from spectra.options import Distribution, Reading, require
 from spectra.options.distribution import UNWEIGHTED, Partition
 from spectra.parallel.agree import Comm, on_root, total
 from spectra.parallel.columns import as_text, is_text, text_parts
 from spectra.parallel.stages import note, stage
 
+_MOST_PARTS = 1 << 16
 _GHOST_BYTES = 56  # its ids, its place in PETSc's star forest, and its copies in the vectors
 
 
@@ -38,11 +40,15 @@ def table_of(comm: Comm, rows: Sequence[Mapping[str, Any]]) -> Table:
 
 
 def load_for_strategies(
-    comm: Comm, paths: Sequence[Path], reading: Reading, asked: Distribution
+    comm: Comm,
+    paths: Sequence[Path],
+    reading: Reading,
+    asked: Distribution,
+    held: HeldGraph | None = None,
 ) -> tuple[Graph, dict[str, Distribution]]:
     """Collective. The graph in the order asked for, and what is left to do for each strategy."""
-    graph = load_graph(comm, paths, reading, Distribution("weighted", order=asked.order))
-    is_stored = on_root(comm, lambda: is_hdf5(paths[0]))
+    graph = load_graph(comm, paths, reading, Distribution("weighted", order=asked.order), held=held)
+    is_stored = not held and on_root(comm, lambda: is_hdf5(paths[0]))
     stored = stored_distribution(comm, paths[0]) if is_stored else Distribution()
     strategies = {}
     for name in [asked.partition] if asked.partition else get_args(Partition):
@@ -82,3 +88,13 @@ def compare_partitions(graph: Graph, strategies: Mapping[str, Distribution], par
             rows.append({"strategy": name, **costs.figures(), "memory_per_rank_bytes": memory})
             del arranged
     return Result(table_of(graph.comm, rows), {"parts": parts, "strategies": rows})
+
+
+def partition(task: Task, parts: int, reading: Reading, distribution: Distribution) -> Result:
+    """Collective."""
+    require(1 <= parts <= _MOST_PARTS, f"--parts {parts}: must be from 1 to {_MOST_PARTS:,}")
+    graph, strategies = load_for_strategies(
+        task.comm, task.paths, reading, distribution, task.graph
+    )
+    task.figures |= summarize(graph, with_balance=False)
+    return compare_partitions(graph, strategies, parts)

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from spectra.distribute.partition import for_storing
+from spectra.distribute.partition import for_storing, require_library
 from spectra.formats.export import check_export_name, export_graph, export_paths
 from spectra.formats.store import write_graph
 from spectra.graph.graph import Graph
-from spectra.options import Distribution
+from spectra.jobs.loading import load
+from spectra.jobs.task import Task
+from spectra.options import Distribution, Reading, require
 from spectra.parallel.stages import stage
 
 
@@ -32,3 +34,19 @@ def save_graph(
                 write_graph(saved, path, distribution)
             else:
                 export_graph(saved, path, parts)
+
+
+def store(
+    task: Task, outputs: Sequence[Path], reading: Reading, distribution: Distribution
+) -> None:
+    """Collective. The job behind `import`."""
+    require_library(distribution)
+    for path in outputs:
+        require(path.suffix.lower() == ".h5", f"-o {path}: a stored graph's name ends in .h5")
+    save_graph(load(task, reading, Distribution()), outputs, distribution)
+
+
+def export(task: Task, outputs: Sequence[Path], reading: Reading, parts: int | None) -> None:
+    """Collective."""
+    distribution = Distribution(order="file")
+    save_graph(load(task, reading, distribution), outputs, distribution, parts)

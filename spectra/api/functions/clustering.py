@@ -57,7 +57,8 @@ def cut(call: "Call", tree: Any, stopping: Stopping) -> Tree:
     """
     from spectra.jobs.trees import cut
 
-    return call.deliver(Tree, cut(call.task_on(tree), stopping))
+    call.like(tree)
+    return call.deliver(Tree, cut(call.task_on(call.files_of(tree)), stopping))
 
 
 @public
@@ -69,4 +70,4 @@ def describe(call: "Call", tree: Any, stopping: Stopping, *, top: int = 5) -> Su
     from spectra.jobs.trees import describe
 
     require(top >= 1, f"--top {top}: must be at least 1")
-    return call.deliver(Summary, describe(call.task_on(tree), stopping, top))
+    return call.deliver(Summary, describe(call.task_on(call.files_of(tree)), stopping, top))

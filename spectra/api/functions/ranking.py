@@ -1,9 +1,10 @@
 from typing import TYPE_CHECKING, Any
 
 from spectra.api.keywords import public
-from spectra.api.results import Scores
+from spectra.api.results import Result, Scores, SetScores, Summary
 from spectra.options import Distribution, Ranking, Reading
 from spectra.options.checkpointing import Checkpointing
+from spectra.options.comparing import Comparison
 
 if TYPE_CHECKING:
     from spectra.api.call import Call
@@ -28,4 +29,33 @@ def pagerank(
     from spectra.jobs.ranking import pagerank
 
     outcome = pagerank(call.task(graph), ranking, reading, distribution, checkpointing)
-    return call.deliver(Scores, outcome)
+    return call.deliver(SetScores if ranking.teleport_sets else Scores, outcome)
+
+
+@public
+def compare(call: "Call", a: Any, b: Any, options: Comparison) -> Result:
+    """Join two rankings on their names: who rose and fell, and how far the two agree.
+
+    Each is a result, its file, or a dict or Series of scores. `figures` have the correlations.
+
+    Example: spectra.compare(march, april, top=20).figures["spearman"]
+    """
+    from spectra.jobs.comparing import compare
+
+    naming = next((each._holding.naming for each in (a, b) if isinstance(each, Result)), None)
+    paths = [*call.table_of(a, "a", naming), *call.table_of(b, "b", naming)]
+    return call.deliver(Result, compare(call.task_on(paths), options))
+
+
+@public
+def lookup(call: "Call", result: Any, *names: Any) -> Summary:
+    """The rows that have these names, of a result or of its .h5 file. A list stands for its items.
+
+    Example: spectra.lookup("scores.h5", "org.wikipedia", "org.python").to_pandas()
+    """
+    from spectra.jobs.looking_up import lookup
+
+    lists = (n if isinstance(n, list) or getattr(n, "ndim", None) else [n] for n in names)
+    call.like(result)
+    task = call.task_on(call.table_of(result, "the result"))
+    return call.deliver(Summary, lookup(task, [str(name) for each in lists for name in each]))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
@@ -20,10 +21,11 @@ from spectra.graph.mentions import Mentions
 from spectra.graph.numbering import number
 from spectra.jobs.task import HeldGraph
 from spectra.options import Reading, require
-from spectra.parallel.agree import Comm, agreeing
+from spectra.parallel.agree import Comm, agreeing, anywhere
 from spectra.parallel.ownership import Ownership
 
 Kind = Literal["files", "matrix", "PETSc matrix", "NetworkX graph", "table"]
+_CELLS_TESTED = 100
 _KINDS = "a path, a SciPy, NumPy or PETSc matrix, a table of edges or a NetworkX graph"
 
 
@@ -58,6 +60,11 @@ def _recognized(thing: Any) -> tuple[Kind | None, Any]:
     if is_from(thing, "networkx", "Graph"):
         return "NetworkX graph", thing
     if (table := columns_in(thing)) is not None:
+        cells = (str(cell) for column in table.values for cell in islice(column, _CELLS_TESTED))
+        require(
+            not isinstance(thing, Mapping) or set(table.names).isdisjoint(cells),
+            "the dict could be lists of neighbours or columns; make it a NetworkX graph or a table",
+        )
         return "table", table
     raise InputError(f"cannot take a graph from a {type(thing).__name__}; give {_KINDS}")
 
@@ -121,7 +128,9 @@ def _matrix(
     from spectra.api.inputs.stripes import shared_matrix, stacked_matrix
 
     stripe = stacked_matrix(comm, matrix) if is_part else shared_matrix(comm, matrix)
-    held = HeldMatrix(comm, stripe, Naming(), labels)
+    rows, columns = stripe.shape
+    is_narrow = isinstance(matrix, np.ndarray) and 2 <= columns <= 3 and rows > columns
+    held = HeldMatrix(comm, stripe, Naming(), labels, could_be_edges=anywhere(comm, is_narrow))
     held.naming.sides = held.sides(two_sided)
     return Input([held.name], held, held.naming, not is_part)
 

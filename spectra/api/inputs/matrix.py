@@ -7,17 +7,18 @@ import numpy as np
 
 from spectra.api.inputs.naming import Naming, Side
 from spectra.api.inputs.stripes import NAME, Stripe
-from spectra.compiled import Hashes, Indices, Longs, helper, kernel
+from spectra.compiled import Doubles, Hashes, Indices, Longs, Out, helper, kernel
 from spectra.errors import InputError
 from spectra.formats.node_lists import check_declared_size
-from spectra.graph.build import NO_WEIGHTS, _out_degrees, check_link_counts
+from spectra.graph.build import NO_WEIGHTS, _out_degrees, check_link_counts, count_ids
 from spectra.graph.edges import Edges, Nodes
 from spectra.graph.graph import Graph
 from spectra.graph.numbering import two_sides
 from spectra.options import Reading, require
 from spectra.parallel.agree import Comm, agreeing, anywhere, reduced, total
+from spectra.parallel.columns import offsets_of
 from spectra.parallel.ownership import Ownership
-from spectra.parallel.stages import note, stage
+from spectra.parallel.stages import counted, note, stage
 
 _FOR_FILES = ("--delimiter", "--format", "--sheet", "--first-id")
 
@@ -45,6 +46,37 @@ def _compare_with_transpose(
     return difference, loops
 
 
+@kernel
+def _transpose(
+    offsets: Longs,
+    ids: Indices,
+    weights: Doubles,
+    cursors: Out[Indices],
+    sources: Out[Indices],
+    moved_weights: Out[Doubles],
+) -> None:
+    for row in range(len(offsets) - 1):
+        for k in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            slot = cursors[ids[k]]
+            cursors[ids[k]] = slot + 1
+            sources[slot] = row
+            if len(weights):
+                moved_weights[slot] = weights[k]
+
+
+def _from_all_rows(nodes: Nodes, stripe: Stripe, weighted: bool) -> Graph:
+    """Tidy rows that one rank has whole need none of the builder's sorting and merging."""
+    check_link_counts(nodes.owners, len(stripe.ids))
+    first_column, (lengths, degrees) = nodes.row_count or 0, np.zeros((2, nodes.owners.count), int)
+    count_ids(stripe.ids, 0, 0, lengths[first_column:])
+    offsets, degrees[: stripe.shape[0]] = offsets_of(lengths), np.diff(stripe.offsets)
+    given = stripe.weights() if weighted else NO_WEIGHTS
+    sources, weights = np.empty_like(stripe.ids), np.empty_like(given)
+    cursors = offsets[first_column:-1].astype(np.uint32)
+    _transpose(stripe.offsets, stripe.ids, given, cursors, sources, weights)
+    return Graph(nodes, offsets, sources, weights if weighted else None, degrees.astype(np.uint32))
+
+
 def _nodes(comm: Comm, side: Side, owners: Ownership | None = None) -> Nodes:
     owners = owners or Ownership.even(comm, side.count)
     return Nodes(owners, side.names_of(owners.start, owners.stop))
@@ -59,6 +91,7 @@ class HeldMatrix:
     naming: Naming
     labels: dict[str, Side]  # by the option that gave them
     name: str = NAME
+    could_be_edges: bool = False
 
     def sides(self, two_sided: bool) -> list[Side]:
         is_square = self.stripe.shape[0] == self.stripe.shape[1]
@@ -72,7 +105,9 @@ class HeldMatrix:
         sides = []
         for option, count in zip(options, self.stripe.shape, strict=False):
             sides.append(side := self.labels.get(option, Side(count)))
-            require(side.count == count, f"{option} has {side.count:,} names; give {count:,}")
+            noun = "column" if option == "column_labels" else "row"
+            given, wanted = counted(side.count, "name"), counted(count, noun)
+            require(side.count == count, f"{option} has {given}, and {NAME} has {wanted}")
         return [replace(sides[0], bounds=self.stripe.row_bounds), *sides[1:]]
 
     def read(self, reading: Reading) -> Edges | Graph:
@@ -80,6 +115,11 @@ class HeldMatrix:
         reading.refuse(reason, *_FOR_FILES, "--skip-bad-rows")
         if not reading.undirected:
             reading.refuse("the repeated entries of a matrix add up", "--duplicates")
+        require(
+            reading.two_sided or not self.could_be_edges,
+            "the array could be a list of edges or a bipartite graph's matrix; "
+            "pass array.tolist() for edges, or else --bipartite",
+        )
         return self.with_sides(self.sides(reading.two_sided), reading)
 
     def with_sides(self, sides: Sequence[Side], reading: Reading) -> Edges | Graph:
@@ -95,7 +135,14 @@ class HeldMatrix:
             if len(sides) == 1:
                 return self._one_sided(stripe, sides[0], weighted, reading)
             nodes = two_sides(*(_nodes(comm, side) for side in sides))
-            return Edges(nodes, list(stripe.blocks(weighted, rows)), weighted)
+            return self._links(nodes, stripe, weighted, reading.undirected)
+
+    def _links(
+        self, nodes: Nodes, stripe: Stripe, weighted: bool, needs_building: bool
+    ) -> Edges | Graph:
+        if self.comm.size == 1 and not (needs_building or stripe.by_column):
+            return _from_all_rows(nodes, stripe, weighted)
+        return Edges(nodes, list(stripe.blocks(weighted, nodes.row_count or 0)), weighted)
 
     def _symmetry(self, stripe: Stripe, weighted: bool) -> tuple[bool, int]:
         """Whether the matrix equals its transpose, by a 64-bit checksum; and its loops."""
@@ -112,15 +159,16 @@ class HeldMatrix:
         if reading.undirected or reading.drop_self_loops:
             is_symmetric, loops = self._symmetry(stripe, weighted)
         undirected = reading.undirected and is_symmetric
-        if undirected:
+        if undirected and self.name == NAME:
             note(f"{self.name} is symmetric, so each pair of entries is one edge")
-        has_links_by_target = is_symmetric or (stripe.by_column and not reading.undirected)
-        if has_links_by_target and not (loops and reading.drop_self_loops):
+        drops_loops = bool(loops) and reading.drop_self_loops
+        if not drops_loops and (is_symmetric or (stripe.by_column and not reading.undirected)):
             return self._as_it_stands(stripe, side, weighted, undirected)
-        blocks = stripe.blocks(weighted)
-        if undirected:
-            blocks = (block.select(block.sources <= block.targets) for block in blocks)
-        return Edges(_nodes(self.comm, side), list(blocks), weighted, undirected)
+        nodes = _nodes(self.comm, side)
+        if not undirected:
+            return self._links(nodes, stripe, weighted, drops_loops or reading.undirected)
+        half = [block.select(block.sources <= block.targets) for block in stripe.blocks(weighted)]
+        return Edges(nodes, half, weighted, symmetric=True)
 
     def _as_it_stands(self, stripe: Stripe, side: Side, weighted: bool, undirected: bool) -> Graph:
         """Compressed columns are what a graph is. Jobs write over its links, so they are copied."""

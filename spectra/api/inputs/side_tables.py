@@ -89,7 +89,7 @@ def _from_sets(sets: Mapping[Any, Any], naming: Naming) -> Table:
 
 def _by_name(option: str, thing: Any, naming: Naming) -> Table:
     if isinstance(thing, Result):
-        return thing._holding.joinable()
+        return dict(thing._holding.by_node)
     if isinstance(thing, Mapping) and option == "teleport_sets":
         return _from_sets(thing, naming)
     if isinstance(thing, Mapping):

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from spectra.cli.parsing import Inputs
-from spectra.options import Distribution, Reading
+from spectra.options import Reading
 
 if TYPE_CHECKING:
     from spectra.cli.run import Run
@@ -16,12 +16,9 @@ def export(run: "Run", inputs: Inputs, reading: Reading, parts: Parts = None) ->
 
     Example: spectra export graph.h5 -o links.tsv.gz --parts 8
     """
-    from spectra.jobs.loading import load_graph, summarize
-    from spectra.jobs.saving import planned_files, save_graph
+    from spectra.jobs.saving import export, planned_files
+    from spectra.jobs.task import Task
 
     run.require_output("links.tsv")
     paths = run.begin(inputs, planned_files(run.outputs, parts))
-    distribution = Distribution(order="file")
-    graph = load_graph(run.comm, paths, reading, distribution)
-    run.figures |= summarize(graph)
-    save_graph(graph, run.outputs, distribution, parts)
+    export(Task(run.comm, paths, run.figures), run.outputs, reading, parts)

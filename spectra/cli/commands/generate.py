@@ -32,23 +32,15 @@ def generate(
     Example: spectra generate web --vertices 1000000 --edges 14000000 --seed 1 -o web.h5
     """
     from spectra.formats.tables import check_table_name
-    from spectra.jobs.generating import generate_graph
-    from spectra.jobs.loading import summarize
-    from spectra.jobs.saving import planned_files, save_graph
+    from spectra.jobs.generating import generate
+    from spectra.jobs.saving import planned_files
+    from spectra.jobs.task import Task
 
-    sides = vertices.lower().split("x")
-    form = "ROWSxCOLUMNS, such as 3000x2000" if kind == "bids" else "a whole number"
-    require(
-        len(sides) == 1 + (kind == "bids") and all(side.isdecimal() for side in sides),
-        f"--vertices {vertices}: give {form}",
-    )
     require(truth is None or kind == "bids", f"--truth is for bids; {kind} plants no submarkets")
     run.require_output("graph.h5")
     truths = [truth] if truth else []
     for path in truths:
         check_table_name(path)
-    run.begin([], planned_files(run.outputs, parts) + truths)
-    graph, planted = generate_graph(run.comm, kind, list(map(int, sides)), edges, seed)
-    run.figures |= summarize(graph)
-    save_graph(graph, run.outputs, distribution, parts)
+    task = Task(run.comm, run.begin([], planned_files(run.outputs, parts) + truths), run.figures)
+    planted = generate(task, kind, vertices, edges, seed, run.outputs, distribution, parts)
     run.write(planted, truths)

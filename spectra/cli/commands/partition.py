@@ -12,9 +12,7 @@ if TYPE_CHECKING:
 def partition(
     run: "Run",
     inputs: Inputs,
-    parts: Annotated[
-        int, typer.Option(min=1, max=1 << 16, metavar="P", help="The ranks to predict for.")
-    ],
+    parts: Annotated[int, typer.Option(metavar="P", help="The ranks to predict for.")],
     reading: Reading,
     distribution: Distribution,
 ) -> None:
@@ -22,10 +20,6 @@ def partition(
 
     Example: spectra partition graph.h5 --parts 64
     """
-    from spectra.jobs.loading import summarize
-    from spectra.jobs.partitioning import compare_partitions, load_for_strategies
+    from spectra.jobs.partitioning import partition
 
-    run.check_table_names()
-    graph, strategies = load_for_strategies(run.comm, run.begin(inputs), reading, distribution)
-    run.figures |= summarize(graph, with_balance=False)
-    run.deliver(compare_partitions(graph, strategies, parts))
+    run.deliver(partition(run.task(inputs), parts, reading, distribution))

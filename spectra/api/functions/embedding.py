@@ -1,0 +1,82 @@
+from typing import TYPE_CHECKING, Any
+
+from spectra.api.keywords import public
+from spectra.api.results import Hits, NodeValues, Result, Vectors
+from spectra.options import Distribution, Reading, spectral
+from spectra.options.interpolating import Interpolation, Similarity
+
+if TYPE_CHECKING:
+    from spectra.api.call import Call
+
+
+@public
+def hits(
+    call: "Call", graph: Any, options: spectral.Hits, reading: Reading, distribution: Distribution
+) -> Hits:
+    """Score the nodes as hubs and as authorities.
+
+    Example: spectra.hits(matrix).authorities
+    """
+    from spectra.jobs.spectral import hits
+
+    return call.deliver(Hits, hits(call.task(graph), options, reading, distribution))
+
+
+@public
+def svd(
+    call: "Call",
+    graph: Any,
+    options: spectral.Decomposition,
+    reading: Reading,
+    distribution: Distribution,
+) -> Vectors:
+    """Find the largest singular values and their vectors, as for latent semantic indexing.
+
+    Example: spectra.svd(counts, dimensions=100, scale=True).row_vectors
+    """
+    from spectra.jobs.spectral import svd
+
+    return call.deliver(Vectors, svd(call.task(graph), options, reading, distribution))
+
+
+@public
+def embed(
+    call: "Call",
+    graph: Any,
+    options: spectral.Embedding,
+    reading: Reading,
+    distribution: Distribution,
+) -> Vectors:
+    """Give each node coordinates: the lowest eigenvectors of a Laplacian.
+
+    Example: spectra.embed(mesh, dimensions=3).coordinates
+    """
+    from spectra.jobs.spectral import embed
+
+    return call.deliver(Vectors, embed(call.task(graph), options, reading, distribution))
+
+
+@public
+def interpolate(
+    call: "Call", graph: Any, options: Interpolation, reading: Reading, distribution: Distribution
+) -> NodeValues:
+    """Spread known numbers or class labels to the other nodes, to a proven error bound.
+
+    Example: spectra.interpolate(friends, known={0: "Mr. Hi", 33: "Officer"})["value"]
+    """
+    from spectra.jobs.interpolating import interpolate
+
+    return call.deliver(NodeValues, interpolate(call.task(graph), options, reading, distribution))
+
+
+@public
+def similar(
+    call: "Call", graph: Any, options: Similarity, reading: Reading, distribution: Distribution
+) -> Result:
+    """Find the nodes whose links are most like one node's, and what they have that it lacks.
+
+    Example: spectra.similar(bids, bipartite=True, to="Petal Post", top=10).to_pandas()
+    """
+    from spectra.jobs.similarity import similar
+
+    return call.deliver(Result, similar(call.task(graph), options, reading, distribution))

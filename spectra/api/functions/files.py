@@ -1,0 +1,109 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from spectra.api import results
+from spectra.api.keywords import public
+from spectra.api.products import GraphFile
+from spectra.options import Distribution, Reading, Stopping, require
+
+if TYPE_CHECKING:
+    from spectra.api.call import Call
+
+# By the columns that a table has. The first match counts.
+_KINDS: list[tuple[set[str], type[results.Result]]] = [
+    ({"set", "node", "score"}, results.SetScores),
+    ({"node", "score"}, results.Scores),
+    ({"node", "hub", "authority"}, results.Hits),
+    ({"node", "x1"}, results.Vectors),
+    ({"node"}, results.NodeValues),
+    (set(), results.Result),
+]
+
+
+@public
+def store(
+    call: "Call", graph: Any, output: Path, reading: Reading, distribution: Distribution
+) -> GraphFile:
+    """Store a graph as .h5, as the command `import` does, to read it at the speed of the disk.
+
+    Example: spectra.store(matrix, "graph.h5", labels=urls)
+    """
+    from spectra.jobs.saving import store
+
+    store(call.task(graph, outputs=[output]), [output], reading, distribution)
+    return GraphFile([output], call.figures, call.notes)
+
+
+@public
+def export(
+    call: "Call", graph: Any, output: Path, reading: Reading, *, parts: int | None = None
+) -> GraphFile:
+    """Write a graph as an edge list (.tsv, .csv, .txt), .parquet, .mtx or .metis.
+
+    Example: spectra.export("graph.h5", "links.tsv.gz", parts=8)
+    """
+    from spectra.jobs.saving import export, planned_files
+
+    files = planned_files([output], parts)
+    export(call.task(graph, outputs=files), [output], reading, parts)
+    return GraphFile(files[: parts or 1], call.figures, call.notes)
+
+
+@public
+def generate(
+    call: "Call",
+    kind: Literal["web", "rmat", "bids"],
+    output: Path,
+    distribution: Distribution,
+    *,
+    vertices: Any,
+    edges: int,
+    seed: int = 0,
+    parts: int | None = None,
+) -> GraphFile:
+    """Write a synthetic graph. For bids, `vertices` is (rows, columns), and `.truth` is planted.
+
+    Example: spectra.generate("web", "web.h5", vertices=100_000, edges=1_400_000, seed=1)
+    """
+    from spectra.jobs.generating import generate
+    from spectra.jobs.results import Result
+    from spectra.jobs.saving import planned_files
+
+    require(edges >= 1, f"--edges {edges}: must be at least 1")
+    require(0 <= seed < 2**63, f"--seed {seed}: must be from 0 up to 2**63")
+    sizes = "x".join(map(str, vertices if isinstance(vertices, tuple | list) else [vertices]))
+    task = call.task_on([], files := planned_files([output], parts))
+    planted = generate(task, kind, sizes, edges, seed, [output], distribution, parts)
+    truth = call.deliver(results.NodeValues, Result(planted)) if planted else None
+    return GraphFile(files[: parts or 1], call.figures, call.notes, truth)
+
+
+@public
+def load(call: "Call", path: Path) -> Any:
+    """Read a saved result, in any of its formats. Only an .h5 file keeps a tree.
+
+    Example: spectra.load("tree.h5").cut(8)
+    """
+    from spectra.formats.kinds import contents_of
+    from spectra.formats.records import read_result
+    from spectra.graph.numbering import of_one_type
+    from spectra.jobs.results import Result
+    from spectra.jobs.trees import cut
+    from spectra.parallel.agree import total
+    from spectra.parallel.stages import stage
+
+    task = call.task_on(call.files_of(path))
+    kind, columns, about = contents_of(call.comm, task.paths[0])
+    require(
+        len(task.paths) == 1 and kind in ("tree", "table"),
+        f"{path} is no result of spectra; a graph needs no loading, since functions take its path",
+    )
+    call.figures |= about
+    if kind == "tree":
+        return call.deliver(results.Tree, cut(task, Stopping()))
+    with stage(call.comm, "read"):
+        table = read_result(call.comm, task.paths[0])
+        if "node" in table:
+            table["node"] = of_one_type(call.comm, table["node"])
+            call.figures.setdefault("nodes", total(call.comm, len(table["node"])))
+    return call.deliver(next(kind for has, kind in _KINDS if has <= set(columns)), Result(table))

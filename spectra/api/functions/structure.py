@@ -1,0 +1,70 @@
+from typing import TYPE_CHECKING, Any
+
+from spectra.api.keywords import public
+from spectra.api.results import NodeValues, Summary
+from spectra.options import Distribution, Reading
+from spectra.options.structure import Connecting, Surveying
+
+if TYPE_CHECKING:
+    from spectra.api.call import Call
+
+
+@public
+def stats(
+    call: "Call", graph: Any, options: Surveying, reading: Reading, distribution: Distribution
+) -> Summary:
+    """Sum up a graph: degrees, components, cores, diameter and power laws.
+
+    Example: spectra.stats(matrix).figures["max_core"]
+    """
+    from spectra.jobs.statistics import stats
+
+    return call.deliver(Summary, stats(call.task(graph), options, reading, distribution))
+
+
+@public
+def components(
+    call: "Call", graph: Any, options: Connecting, reading: Reading, distribution: Distribution
+) -> NodeValues:
+    """Label each node with its component, from 0 for the largest.
+
+    Example: spectra.components(matrix, strong=True)["component"]
+    """
+    from spectra.jobs.structure import components
+
+    return call.deliver(NodeValues, components(call.task(graph), options, reading, distribution))
+
+
+@public
+def cores(call: "Call", graph: Any, reading: Reading, distribution: Distribution) -> NodeValues:
+    """Give each node its core number, with links taken both ways.
+
+    Example: spectra.cores(matrix)["core"]
+    """
+    from spectra.jobs.structure import cores
+
+    return call.deliver(NodeValues, cores(call.task(graph), reading, distribution))
+
+
+@public
+def order(call: "Call", graph: Any, reading: Reading, distribution: Distribution) -> NodeValues:
+    """Give each node its place in an order, rcm by default.
+
+    Example: numpy.argsort(spectra.order(matrix, order="rcm")["order"])
+    """
+    from spectra.jobs.ordering import order
+
+    return call.deliver(NodeValues, order(call.task(graph), reading, distribution))
+
+
+@public
+def partition(
+    call: "Call", graph: Any, parts: int, reading: Reading, distribution: Distribution
+) -> Summary:
+    """Predict what each partition would cost on `parts` ranks, without having them.
+
+    Example: spectra.partition("graph.h5", 64).to_pandas()
+    """
+    from spectra.jobs.partitioning import partition
+
+    return call.deliver(Summary, partition(call.task(graph), parts, reading, distribution))
