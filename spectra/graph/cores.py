@@ -56,10 +56,11 @@ def _peel(
     queue: Out[Indices],
     left: Out[Indices],
     cores: Out[Indices],
+    posted: Out[Indices],
 ) -> int:
     """Peel the queue, and all that falls to `k` neighbours here or by what other ranks have told.
 
-    The ghosts that lost a neighbour end up at the front of the queue. Returns how many they are.
+    The ghosts that lost a neighbour are `posted`. Returns how many they are.
     """
     for letter in range(len(told)):
         node, lost = told[letter], _FULL - told_left[letter]
@@ -67,26 +68,24 @@ def _peel(
             queue[tail] = node
             tail += 1
         left[node] -= lost
-    head = ghosts = 0
+    head = ghosts = np.uint64(0)
     while head < tail:
         at = queue[head]
-        head += 1
-        if at >= len(cores):
-            queue[ghosts] = at
-            ghosts += 1
-            continue
-        cores[at] = k
+        cores[at], head = k, head + np.uint64(1)
         for entry in range(np.uint64(offsets[at]), np.uint64(offsets[at + 1])):
-            other = ids[entry]
+            other = posted[ghosts] = ids[entry]  # kept or overwritten: no branch to mispredict
             left[other] = now = left[other] - 1
-            queue[tail] = other  # kept or overwritten: a branch would often be mispredicted
-            tail += (now == k) | (now == _FULL - 1)
-    return ghosts
+            ghosts += np.uint64(now == _FULL - 1)
+            if now == k:
+                queue[tail] = other
+                tail += 1
+    return int(ghosts)
 
 
 def _peeled(most: int, rounds: Rounds) -> Indices:
-    graph, k = rounds.graph, -1
-    left, queue = np.full(graph.halo.size, _FULL, np.uint32), np.empty(graph.halo.size + 1, "u4")
+    graph, lists, k = rounds.graph, rounds.graph.lists[:2], -1
+    queue, posted = (np.empty(n + 1, np.uint32) for n in (graph.count, len(graph.halo.ghosts)))
+    left = np.full(graph.halo.size, _FULL, np.uint32)
     left[: graph.count] = graph.lengths()
     alive, cores = np.arange(graph.count, dtype=np.uint32), np.full(graph.count, most, np.uint32)
     while True:
@@ -98,9 +97,9 @@ def _peeled(most: int, rounds: Rounds) -> Indices:
         told = told_left = np.empty(0, np.int64)
         tail, status = tail * (fewest == k), 0
         while status != QUIET:
-            count = _peel(graph.offsets, graph.ids, k, told, told_left, tail, queue, left, cores)
-            told, told_left, status = rounds.post(queue[:count], left, 0 if count else QUIET)
-            left[queue[:count]], tail = _FULL, 0
+            count = _peel(*lists, k, told, told_left, tail, queue, left, cores, posted)
+            told, told_left, status = rounds.post(posted[:count], left, 0 if count else QUIET)
+            left[posted[:count]], tail = _FULL, 0
 
 
 def core_numbers(graph: Adjacency, most: int = _FULL) -> Indices:

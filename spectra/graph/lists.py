@@ -173,24 +173,26 @@ def turned_round(lists: Adjacency) -> Adjacency:
     return _lists(owners, offsets, ids)
 
 
-def both_ways(lists: Adjacency, listed: Indices) -> Adjacency:
-    """Lists of neighbours, given `times_listed`. Destroys `lists`, and so peaks at twice theirs."""
-    owners, lengths, narrow = lists.owners, lists.lengths(), lists.offsets
-    offsets = _offsets(owners, lengths + listed)
-    ids = np.empty(offsets[-1], np.uint32)  # it takes memory only as it is written
-    ids[: narrow[-1]] = lists.ids
-    if owners.comm.size > 1:
-        translate(ids[: narrow[-1]], lists.halo.global_ids())
+def put_back(graph: Graph, lists: Adjacency) -> None:
+    """Undo `in_lists`, but for the weights. Destroys `lists`."""
+    if graph.comm.size > 1:
+        translate(lists.ids, lists.halo.global_ids())
+    graph.offsets, graph.sources, graph.weights = lists.offsets.astype(np.int64), lists.ids, None
     lists.destroy()
+
+
+def neighbour_lists(graph: Graph) -> Adjacency:
+    """The graph as undirected and simple. Consumes it, and so peaks at twice its links' memory."""
+    if graph.undirected:
+        return simplified(in_lists(graph))
+    owners, narrow = graph.owners, graph.offsets.astype(np.uint32)
+    lengths = np.diff(narrow)
+    offsets = _offsets(owners, lengths + graph.out_degrees)
+    ids = np.empty(offsets[-1], np.uint32)  # it takes memory only as it is written
+    ids[: narrow[-1]] = graph.take_links()[1]
     _space_out(narrow, offsets, ids)
     _add_reverses(owners, (offsets, lengths, ids), offsets[:-1] + lengths, ids)
     return simplified(_lists(owners, offsets, ids))
-
-
-def neighbour_lists(graph: Graph, lists: Adjacency | None = None) -> Adjacency:
-    """The graph as undirected and simple. Consumes it, or its `in_lists` if they were made."""
-    lists = lists or in_lists(graph)
-    return simplified(lists) if graph.undirected else both_ways(lists, graph.out_degrees)
 
 
 def mapped_links(lists: Adjacency, new_ids: Indices) -> list[EdgeBlock]:

@@ -10,7 +10,7 @@ from spectra.graph.adjacency import Adjacency
 from spectra.graph.components import Components, Grouping
 from spectra.graph.cores import core_numbers
 from spectra.graph.graph import Graph
-from spectra.graph.lists import evened, in_lists, neighbour_lists
+from spectra.graph.lists import evened, in_lists, neighbour_lists, put_back
 from spectra.jobs.loading import load
 from spectra.jobs.results import Result
 from spectra.jobs.structure import component_figures, core_figures
@@ -89,7 +89,8 @@ def stats(task: Task, options: Surveying, reading: Reading, distribution: Distri
         figures, lists = _degrees(graph), in_lists(graph)
         components, connections = _connections(graph, lists)
         progress("listing neighbours")
-        neighbours = neighbour_lists(graph, lists)
+        put_back(graph, lists)
+        neighbours = neighbour_lists(graph)
         figures |= connections | core_figures(comm, core_numbers(neighbours))
         found = diameter(neighbours, components, positions(graph, "file"), options.searches)
         neighbours.destroy()

@@ -14,14 +14,17 @@ from mpi4py import MPI
 from spectra.compiled import Bytes, Flags, Indices, Longs, Out, kernel
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.components import Grouping
+from spectra.graph.graph import Graph
 from spectra.graph.lists import (
     DROPPED,
-    both_ways,
     lists_of,
     mapped_links,
+    neighbour_lists,
     permuted,
+    times_listed,
     turned_round,
 )
+from spectra.graph.rearrange import unnamed
 from spectra.graph.rounds import Rounds, TooDeepError
 from spectra.graph.searching import least_keys, neighbourhood_order
 from spectra.parallel.agree import anywhere, total
@@ -159,7 +162,8 @@ def _firsts_in_line(lists: Adjacency, factor: int, may_give_up: bool) -> list[In
 
 
 def _in_neighbourhoods(lists: Adjacency) -> Adjacency:
-    neighbours = both_ways(turned_round(lists), lists.lengths())
+    links = lists.offsets.astype(np.int64), lists.global_ids(), None, times_listed(lists)
+    neighbours = neighbour_lists(Graph(unnamed(lists.owners), *links))
     moved = permuted(lists, neighbourhood_order(neighbours))
     neighbours.destroy()
     lists.destroy()

@@ -1,7 +1,7 @@
 import igraph
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 from spectra.structure.power_law import Histogram, degree_histogram, fit_power_law
 from tests.gathering import share
@@ -30,12 +30,19 @@ def test_a_planted_tail_is_found(exponent):
     assert law.expected_at_least(np.array([law.xmin])) == pytest.approx(len(tail))
 
 
+def likeliest_exponent(tail, xmin):
+    def surprise(exponent):
+        return stats.zipf.logsf(xmin - 1, exponent) - stats.zipf.logpmf(tail, exponent).mean()
+
+    return optimize.minimize_scalar(surprise, bounds=(1.1, 6)).x
+
+
 def test_no_start_gives_a_smaller_distance():
     degrees = np.random.default_rng(1).lognormal(1, 1, 400).astype(int)
     law, distances = fit_power_law(histogram_of(degrees)), {}
     for xmin in np.unique(degrees[(degrees > 0) & (degrees <= np.sort(degrees)[-10])]).tolist():
         tail, grid = np.sort(degrees[degrees >= xmin]), np.arange(xmin, degrees.max() + 1)
-        exponent = igraph.power_law_fit(tail.tolist(), xmin, "discrete", p_precision=0.5).alpha
+        exponent = likeliest_exponent(tail, xmin)
         model = 1 - stats.zipf.sf(grid, exponent) / stats.zipf.sf(xmin - 1, exponent)
         distances[xmin] = abs(model - tail.searchsorted(grid, "right") / len(tail)).max()
     assert law.xmin == min(distances, key=distances.get)

@@ -10,7 +10,7 @@ from spectra.graph import rounds, searching
 from spectra.graph.build import build_graph
 from spectra.graph.components import Components
 from spectra.graph.cores import core_numbers
-from spectra.graph.lists import in_lists, neighbour_lists
+from spectra.graph.lists import in_lists, neighbour_lists, put_back
 from spectra.structure import strong
 from spectra.structure.diameter import diameter
 from tests.gathering import edges_from, gather
@@ -91,7 +91,8 @@ def test_long_shuffled_graphs_take_few_rounds(comm, monkeypatch, shape):
     lists = in_lists(graph)
     labels = gather(comm, strong.strong_components(lists).labels)
     assert canonical(labels) == canonical(theirs.connected_components().membership)
-    neighbours = neighbour_lists(graph, lists)
+    put_back(graph, lists)
+    neighbours = neighbour_lists(graph)
     assert gather(comm, core_numbers(neighbours)) == theirs.coreness()
     neighbours.destroy()
     assert len(taken) < LONG / 15

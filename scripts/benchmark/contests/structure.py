@@ -1,4 +1,4 @@
-"""`components`, `cores`, `order` and `stats`. Peers get their graph simple and symmetric for free."""
+"""`components`, `cores`, `order` and `stats`. Peers get their graph in the form they need."""
 
 import numpy as np
 from contest import Contest, Verdict
