@@ -92,7 +92,8 @@ class Call:
     def files_of(self, thing: Any, endings: Sequence[str] = (".h5",)) -> list[Path]:
         """A result in memory is saved for as long as the job takes: its table, or its record."""
         if isinstance(thing, results.Result):
-            return self._saved(thing, endings)
+            with stage(self.comm, "read"):
+                return self._saved(thing, endings)
         names = paths_in(thing) or []
         is_odd = anywhere(self.comm, not names)
         require(not is_odd, f"a {type(thing).__name__} is no result; give one, or its path")

@@ -3,9 +3,10 @@
 import difflib
 import inspect
 import os
+import re
 import textwrap
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from functools import update_wrapper
 from numbers import Integral, Real
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, Union, get_ar
 
 from spectra.api.messages import Vocabulary, for_python
 from spectra.api.notes import warn_of
+from spectra.api.part import Part
 from spectra.api.ranks import on_ranks
 from spectra.errors import InputError, SpectraError
 from spectra.options import Options, Reading
@@ -108,13 +110,13 @@ def _help(group: type[Options], vocabulary: Vocabulary) -> str:
     lines = [f"{group.title}:"]
     for field in fields(group):
         text = for_python(field.metadata["help"], vocabulary)
-        if field.metadata["metavar"] in tuple("DFKNQX"):
-            text = text.replace(f" {field.metadata['metavar']} ", " this many ")
+        letter = field.metadata["metavar"] or ""
+        name = field.name + f"={letter}" * (letter in re.findall(r"\b[A-Z]+\b", text))
         if choices := _choices(field.type):
             text += f" One of: {', '.join(choices)}."
         text += " A path, or held in memory." * (field.name in LISTS + TABLES)
         lines += textwrap.wrap(
-            f"{field.name}: {text}", 92, initial_indent=" " * 4, subsequent_indent=" " * 8
+            f"{name}: {text}", 92, initial_indent=" " * 4, subsequent_indent=" " * 8
         )
     return "\n".join(lines)
 
@@ -129,6 +131,7 @@ class _Interface:
         self._declared = declared.replace(parameters=parameters)
         self.groups = [each.annotation for each in parameters if _is_group(each.annotation)]
         plain = [each for each in parameters if not _is_group(each.annotation)]
+        self.inputs = [each.name for each in plain if each.annotation is Any]
         comm = _Parameter("comm", _Parameter.KEYWORD_ONLY, default=None)
         options = [each for group in self.groups for each in _keywords(group)]
         self.signature = declared.replace(parameters=[*plain, comm, *options])
@@ -152,6 +155,8 @@ class _Interface:
                 held[name], value = value, str(stand_in(name))
             if name in TABLES and isinstance(value, os.PathLike):
                 value = os.path.abspath(value)  # noqa: PTH100  # `dangling` takes it as text
+            if name == "weight" and value is None:  # which to NetworkX's users means no weights
+                raise InputError("weight=None: leave it out, or pass unweighted=True")
             if name == "to" and value is not None:  # a node, as it prints
                 value = str(value)
             values[name] = _converted(name, annotation, value)
@@ -179,9 +184,11 @@ class _Interface:
                 yield f"--{'no-' * (not item)}{flag}" if is_switch else f"--{flag}={item}"
 
 
-def _ranks_of(arguments: Any) -> Any:
-    """A PETSc matrix knows its ranks, and so does a result."""
-    comms = [each.getComm() for each in arguments if hasattr(type(each), "getComm") and each]
+def _ranks_of(inputs: Sequence[Any]) -> Any:
+    """A PETSc matrix knows its ranks, and so does a result. None stands for all."""
+    if any(isinstance(each, Part) for each in inputs):
+        return None
+    comms = [each.getComm() for each in inputs if hasattr(type(each), "getComm") and each]
     return max(comms, key=lambda comm: comm.size, default=None)
 
 
@@ -202,7 +209,8 @@ def public(function: Callable[..., _R]) -> Function[_R]:
 
     def invoke(*arguments: Any, comm: Any = None, **options: Any) -> _R:
         began = time.perf_counter()
-        with on_ranks(_ranks_of(arguments) if comm is None else comm) as (callers, own):
+        inputs = [*arguments, *map(options.get, interface.inputs)]
+        with on_ranks(_ranks_of(inputs) if comm is None else comm) as (callers, own):
             from spectra.api.call import Call
 
             call = Call(interface.name, callers, own, interface.vocabulary, began)

@@ -27,13 +27,13 @@ def keeping_notes(comm: "Comm", notes: list[str], reworded: Callable[[str], str]
         new.append(record.msg)
         return is_wanted and comm.rank == 0
 
-    logger.addFilter(keep)
-    logger.setLevel(logging.INFO)
     try:
+        logger.addFilter(keep)
+        logger.setLevel(logging.INFO)
         yield
     finally:
-        logger.setLevel(level)
         logger.removeFilter(keep)
+        logger.setLevel(level)  # last: it is slow enough for a Ctrl-C to land in
     notes += comm.bcast(new)
 
 

@@ -1,6 +1,8 @@
 """Running a job inside someone else's process, and leaving that process as it was."""
 
 import ctypes
+import gc
+import io
 import os
 import signal
 import sys
@@ -8,7 +10,7 @@ import threading
 import traceback
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stderr
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -154,6 +156,18 @@ def _unwrapped(error: BaseException) -> BaseException:
     return error
 
 
+def _let_go(error: BaseException | None) -> None:
+    """A notebook keeps the last traceback, whose frames would keep the job's graph in memory.
+
+    A SLEPc solver that was cut off frees its vectors, and then complains of its own state.
+    """
+    with redirect_stderr(io.StringIO()):
+        while error is not None:
+            traceback.clear_frames(error.__traceback__)
+            error = error.__cause__
+        gc.collect()
+
+
 def _meet_or_abort(comm: "Comm", channels: _Channels, error: BaseException) -> None:
     """A rank that fails alone cannot call the others out of the collective that they wait in."""
     is_agreed = isinstance(error, SpectraError)
@@ -183,6 +197,8 @@ def on_ranks(comm: Any) -> Iterator[tuple["Comm", "Comm"]]:
             error = _unwrapped(wrapped)
             if channels:
                 _meet_or_abort(comm, channels, error)
+            if isinstance(error, KeyboardInterrupt | MemoryError):
+                _let_go(wrapped)
             if error is wrapped:
                 raise
             raise error from None

@@ -1,12 +1,14 @@
 """What the functions return. Only `save` and `gathered`, and a tree's jobs, involve other ranks."""
 
 import os
+import pickle
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from spectra.api.notes import after_the_job
+from spectra.api.ranks import on_ranks, this_rank
 from spectra.errors import InputError
 
 if TYPE_CHECKING:
@@ -67,6 +69,11 @@ class Result:
         with after_the_job(self.getComm(), self.notes) as comm:
             self._holding.save(comm, files, Path(record).expanduser() if record else None, figures)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        if not self.is_whole:
+            raise TypeError("a result that is spread over ranks cannot be pickled; gather it first")
+        return _unpickled, (type(self), pickle.dumps(self._holding), self.figures, self.notes)
+
     def _summary(self) -> str:
         table = self._holding.table
         return f"{len(next(iter(table.values()))):,} rows of {', '.join(table)}"
@@ -74,6 +81,12 @@ class Result:
     def __repr__(self) -> str:
         spread = "" if self.is_whole else f", on {self.figures['ranks']} ranks"
         return f"<spectra.{type(self).__name__}: {self._summary()}{spread}>"
+
+
+def _unpickled(kind: type[Result], holding: bytes, *rest: Any) -> Result:
+    """Loading the holding imports modules that would start MPI and PETSc in their own way."""
+    with on_ranks(this_rank()) as (_, comm):
+        return kind(pickle.loads(holding), comm, *rest)
 
 
 class Summary(Result):

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import pickle
 from dataclasses import fields
 
 import numpy as np
@@ -38,6 +39,8 @@ def test_options_are_those_of_the_groups():
         ({"teleport": ["--top"]}, api.InputError, "row 1: '--top' is not a node"),
         ({"teleport": np.ones(3)}, api.InputError, "3 values, and the graph has 24 nodes"),
         ({"teleport": np.arange(24)}, api.InputError, "could be names or values"),
+        ({"teleport": pd.Series([3, 7])}, api.InputError, "could be names or values"),
+        ({"weight": None}, api.InputError, "unweighted=True"),
         ({"teleport": 3}, api.InputError, "a list of names"),
         ({"comm": 3}, api.InputError, "communicator"),
     ],
@@ -92,7 +95,7 @@ def test_a_tree_is_cut_described_and_linked(comm, folder):
     tree.save(folder / "tree.h5")
     linkage, whole = tree.to_linkage(), api.load(folder / "tree.h5").gathered()
     assert hierarchy.is_valid_linkage(linkage) and hierarchy.is_monotonic(linkage)
-    assert repr(whole) == "<spectra.Tree: 40 nodes in 6 clusters>"
+    assert repr(pickle.loads(pickle.dumps(whole))) == "<spectra.Tree: 40 nodes in 6 clusters>"
     for count, cut in (
         (2, tree.cut(2)),
         (4, whole.cut(4)),

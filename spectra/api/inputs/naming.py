@@ -64,14 +64,13 @@ class Side:
 
     @classmethod
     def of(cls, items: Iterable[Any], what: str) -> "Side":
-        names = narrowed(names_for(objects := objects_in(items)))
+        names = names_for(objects := objects_in(items))
+        objects, names = objects if is_text(names) else names, narrowed(names)
         if not _are_distinct(names):
             if len(counts := Counter(objects)) < len(objects):
                 twice = shown(counts.most_common(1)[0][0])
                 raise InputError(f"{what} has {twice} twice; give each node its own name")
             names = as_text([f"{item!r} (node {k})" for k, item in enumerate(objects)])
-        if not is_text(names) and len(names) and isinstance(objects[0], Integral):
-            objects = names
         return cls(len(names), names, objects)
 
     def fingerprint(self) -> list[int]:

@@ -33,16 +33,19 @@ def _column(values: Any) -> Column:
     return pc.fill_null(as_text(column), "")
 
 
+def _names_or_values(option: str) -> str:
+    return (
+        f"the whole numbers of {option} could be names or values; "
+        "pass their .tolist() for names, or their .astype(float) for values"
+    )
+
+
 def _is_by_position(option: str, items: Any, naming: Naming) -> bool:
     """Floats are a value for each node. So many whole numbers could as well be names."""
     if not isinstance(items, np.ndarray):
         return isinstance(items, list) and bool(items) and all(type(x) is float for x in items)
     count = naming.known.count if naming.known else sum(side.count for side in naming.sides)
-    require(
-        items.dtype.kind not in "iu" or not 1 < len(items) == count,
-        f"{option} has a whole number for each node, and those could be names or values; "
-        f"pass {option}.tolist() for names, or {option}.astype(float) for values",
-    )
+    require(items.dtype.kind not in "iu" or not 1 < len(items) == count, _names_or_values(option))
     return items.dtype.kind in "fb"
 
 
@@ -87,6 +90,16 @@ def _from_sets(sets: Mapping[Any, Any], naming: Naming) -> Table:
     return {"set": as_text(keys), "node": naming.as_jobs_know(nodes), "value": _column(weights)}
 
 
+def _from_series(option: str, series: Any, naming: Naming) -> Table:
+    """It may be values by name, or a column of names that has kept its table's index."""
+    if option in ("teleport", "dangling"):
+        if series.dtype.kind not in "iufb":
+            return {"node": naming.as_jobs_know(series)}
+        is_indexed = series.index.name is not None or series.index.dtype.kind not in "iu"
+        require(series.dtype.kind in "fb" or is_indexed, _names_or_values(option))
+    return {"node": naming.as_jobs_know(series.index), "value": _column(series)}
+
+
 def _by_name(option: str, thing: Any, naming: Naming) -> Table:
     if isinstance(thing, Result):
         return dict(thing._holding.by_node)
@@ -95,10 +108,7 @@ def _by_name(option: str, thing: Any, naming: Naming) -> Table:
     if isinstance(thing, Mapping):
         return {"node": naming.as_jobs_know(thing), "value": _column(list(thing.values()))}
     if is_from(thing, "pandas", "Series"):
-        is_counted = is_from(thing.index, "pandas", "RangeIndex")
-        if is_counted and option != "known" and thing.dtype.kind not in "iufb":
-            return {"node": naming.as_jobs_know(thing)}
-        return {"node": naming.as_jobs_know(thing.index), "value": _column(thing)}
+        return _from_series(option, thing, naming)
     are_names = isinstance(thing, list | tuple) and option in ("teleport", "dangling", "start")
     if not are_names and (table := columns_in(thing)) is not None:
         return _from_columns(table, naming, option)
