@@ -58,7 +58,9 @@ def _stage(dimensions: int) -> tuple[Figure, Any]:
     for axis in (axes.xaxis, axes.yaxis, axes.zaxis):
         axis.set_pane_color("#fafafa")
         axis.set_major_locator(MaxNLocator(5))
-        axis.labelpad = 10
+        axis.labelpad = 12
+    axes.tick_params("z", pad=8)
+    axes.zaxis.labelpad = 18
     return figure, axes
 
 

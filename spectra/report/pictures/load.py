@@ -48,7 +48,7 @@ def _by_rank(strategies: dict[str, Costs]) -> Figure:
                 )
             axes.set_title(told, loc="right", size="small", pad=2)
             canvas.count_along(axes.xaxis)
-            canvas.count_along(axes.yaxis, 3)
+            canvas.count_along(axes.yaxis, 4)
     for column, (share, name) in zip(table.T, _SHARES.items(), strict=True):
         highest = max(getattr(costs, share).max() for costs in strategies.values())
         column[0].annotate(name, (0, 1), (0, 18), "axes fraction", "offset points", weight="bold")

@@ -15,7 +15,7 @@ from spectra.report.levels import Matrices, Panel
 from spectra.report.pictures import canvas
 from spectra.report.pictures.canvas import GREY, RED
 
-_MOST_OUTLINED = 300
+_LEAST_OUTLINED = 0.015  # of an axis: the outline of a smaller part would hide it
 _SHADED = (0.5, 99.5)  # percentiles of the bins: a few hubs must not pale all the rest
 _IN_A_ROW = 5
 
@@ -57,11 +57,12 @@ def _name_cells(axes: Axes, panel: Panel, names: tuple[list[str], list[str]]) ->
 
 
 def _outline(axes: Axes, panel: Panel) -> None:
-    if panel.blocks is None or not 1 < panel.blocks.shape[1] - 1 <= _MOST_OUTLINED:
+    if panel.blocks is None or panel.blocks.shape[1] <= 2:
         return
     y, x = panel.blocks
     corners = np.array([(x[:-1], y[:-1]), (x[1:], y[:-1]), (x[1:], y[1:]), (x[:-1], y[1:])])
-    boxes = list(corners.transpose(2, 0, 1))
+    is_large = (np.diff(panel.blocks).T / panel.image.shape).max(axis=1) >= _LEAST_OUTLINED
+    boxes = list(corners.transpose(2, 0, 1)[is_large])
     width = 1.5 if panel.names else 0.6
     axes.add_collection(
         PolyCollection(boxes, facecolors="none", edgecolors=RED, lw=width, zorder=3)

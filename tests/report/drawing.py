@@ -1,0 +1,45 @@
+"""Running the job behind `plot`, and small graphs to draw."""
+
+from dataclasses import fields
+
+import numpy as np
+
+from spectra.jobs.plotting import plot
+from spectra.jobs.task import Task
+from spectra.options import Distribution, Reading, Stopping
+from spectra.options.plotting import Plotting
+
+
+def draw(comm, kind, *paths, **options):
+    groups = [
+        group(
+            **{each.name: options.pop(each.name) for each in fields(group) if each.name in options}
+        )
+        for group in (Plotting, Stopping, Reading, Distribution)
+    ]
+    assert not options
+    return plot(Task(comm, paths), kind, *groups)
+
+
+def from_root(picture, extract):
+    """What `extract` makes of the figure, on every rank."""
+    assert (picture.figure is None) == (picture.comm.rank > 0)
+    return picture.comm.bcast(extract(picture.figure) if picture.figure else None)
+
+
+def market(rows=60, columns=44):
+    """Four shuffled submarkets in two pairs, as a dense matrix. Both sides are named by number."""
+    random = np.random.default_rng(5)
+    a, b = random.permutation(rows)[:, None] % 4, random.permutation(columns) % 4
+    return random.random((rows, columns)) < np.select(
+        [a == b, a // 2 == b // 2], [0.7, 0.06], 0.015
+    )
+
+
+def edge_list(matrix):
+    return "".join(f"{i}\t{j}\n" for i, j in zip(*matrix.nonzero(), strict=True))
+
+
+def summed(matrix, steps):
+    starts = [np.arange(0, size, step) for size, step in zip(matrix.shape, steps, strict=True)]
+    return np.add.reduceat(np.add.reduceat(matrix.astype(int), starts[0]), starts[1], axis=1)

@@ -1,0 +1,252 @@
+"""What is drawn, read back from the figures and compared with independent answers."""
+
+import json
+from collections import Counter
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from mpi4py import MPI
+
+from spectra.errors import InputError
+from tests.report.drawing import draw, edge_list, from_root, market, summed
+from tests.tables import read_rows
+
+MARKET = market()
+ALONE = MPI.COMM_SELF
+ODD_NAMES = ["$x^2$", "$\\frac{$", "_under", "<b>&amp;</b>", "--"]
+
+
+@pytest.fixture
+def clustered(spectra, write, folder):
+    graph, tree, table = write("bids.tsv", edge_list(MARKET)), folder / "t.h5", folder / "t.tsv"
+    spectra("cocluster", graph, "--clusters", 4, "--tol", 1e-9, "-o", tree, "-o", table, "-q")
+    return graph, tree, table
+
+
+def images(figure):
+    return [image.get_array().filled(0) for axes in figure.axes for image in axes.images]
+
+
+def lines(figure):
+    return [[line.get_xydata() for line in axes.lines] for axes in figure.axes]
+
+
+def permuted(rows):
+    down, across = ([int(r["node"]) for r in rows if r["side"] == s] for s in ("row", "column"))
+    return MARKET[down][:, across]
+
+
+def test_the_matrix_is_reordered_level_by_level(comm, clustered):
+    graph, tree, table = clustered
+    rows = read_rows(table)
+    expected = [
+        permuted(sorted(rows, key=lambda row: (row["path"][:depth], int(row["node"]))))
+        for depth in (0, 1, 2)  # 3 and 8 are both beyond the tree's depth
+    ] + [permuted(rows)]
+    picture = draw(comm, "matrix", tree, graph, pixels=16, partition="random")
+    assert np.array_equal(from_root(picture, images), [summed(each, (4, 3)) for each in expected])
+    sizes = Counter((row["side"], row["cluster"]) for row in rows)
+    blocks = [[sizes[side, str(k)] for k in range(4)] for side in ("row", "column")]
+    assert np.diff(picture.data.panels[-1].blocks).tolist() == blocks
+    zoomed = draw(comm, "matrix", graph, table, levels="end", zoom="25:75")
+    assert np.array_equal(from_root(zoomed, images), [expected[-1][15:45, 11:33]])
+    names = from_root(zoomed, lambda f: [t.get_text() for t in f.axes[0].get_yticklabels()])
+    assert names == [row["node"] for row in rows if row["side"] == "row"][15:45]
+
+
+def test_the_matrix_follows_any_order(comm, spectra, write, folder):
+    matrix = MARKET[:44] | np.eye(44, dtype=bool)
+    graph = write("links.tsv", edge_list(matrix))
+    spectra("order", graph, "--order", "random", "-o", order := folder / "order.csv", "-q")
+    spectra("import", graph, "--order", "random", "-o", stored := folder / "g.h5", "-q")
+    nodes = [int(row["node"]) for row in sorted(read_rows(order), key=lambda r: int(r["order"]))]
+    shuffled = matrix[nodes][:, nodes]
+    for paths, name, expected in [
+        ([graph], "random", shuffled),
+        ([graph, order], "auto", shuffled),
+        ([stored], "auto", shuffled),
+        ([stored], "file", matrix),
+    ]:
+        picture = draw(comm, "matrix", *paths, order=name, pixels=22)
+        assert np.array_equal(from_root(picture, images), [summed(expected, (2, 2))])
+
+
+def test_the_fiedler_vector_and_its_objectives_match_a_dense_solve(comm, clustered):
+    full = np.block([[np.zeros((60, 60)), MARKET], [MARKET.T, np.zeros((44, 44))]])
+    degrees = full.sum(axis=1)
+    vector = np.linalg.eigh(full / np.sqrt(np.outer(degrees, degrees)))[1][:, -2] / degrees**0.5
+    drawn = from_root(draw(comm, "fiedler", clustered[1]), lines)
+    entries = drawn[0][0][:, 1]
+    vector *= np.linalg.norm(entries) / np.linalg.norm(vector)
+    vector = min(vector, -vector, key=lambda each: abs(np.sort(each) - entries).max())
+    assert np.allclose(entries, np.sort(vector), atol=1e-7)
+    order, sizes = np.argsort(vector), np.arange(1, 104)
+    cuts = np.array([full[order[:k]][:, order[k:]].sum() for k in sizes])
+    left = degrees[order].cumsum()[:-1]
+    right = degrees.sum() - left
+    normalized, ratio = cuts / left + cuts / right, cuts / sizes + cuts / (104 - sizes)
+    objectives = normalized, ratio, cuts / np.minimum(left, right), cuts
+    curves = [line[:, 1] for line in drawn[2] if len(line) > 2]
+    assert np.allclose(curves, [each / each.max() for each in objectives])
+    assert drawn[0][1][0, 0] == normalized.argmin() + 1.5
+
+    sides = from_root(draw(comm, "fiedler", clustered[1], by_side=True, zoom="0:50"), lines)
+    rows, columns = np.sort(vector[:60]), np.sort(vector[60:])
+    for found, expected in zip(sides, [rows, rows[:30], columns, columns[:22]], strict=True):
+        assert np.allclose(found[0][:, 1], expected, atol=1e-7)
+
+
+def test_the_tree_shows_each_clusters_size(comm, clustered):
+    sizes = Counter((row["side"], row["path"][:1]) for row in read_rows(clustered[2]))
+    picture = draw(comm, "tree", clustered[1], depth=1)
+    bars = from_root(picture, lambda figure: [bar.get_width() for bar in figure.axes[1].patches])
+    assert bars == [sizes[side, path] for side in ("row", "column") for path in "LR"]
+
+
+def test_degrees_are_counted_on_each_side(comm, write):
+    picture = draw(comm, "degrees", write("bids.tsv", edge_list(MARKET)), bipartite=True)
+    drawn = from_root(picture, lines)
+    for (exactly, at_least), axis in ((drawn[:2], 1), (drawn[2:], 0)):
+        degrees = MARKET.sum(axis=axis)
+        assert dict(exactly[0].tolist()) == Counter(degrees.tolist())
+        assert all(count == (degrees >= degree).sum() for degree, count in at_least[0])
+        assert at_least[1][0, 1] == pytest.approx((degrees >= at_least[1][0, 0]).sum())
+
+
+def test_loads_are_those_of_equal_ranges(comm, write):
+    matrix = MARKET[:44] | np.eye(44, dtype=bool)
+    picture = draw(comm, "load", write("g.tsv", edge_list(matrix)), parts=4, partition="rows")
+    bars = from_root(picture, lambda f: [[b.get_height() for b in a.patches] for a in f.axes])
+    needed = (summed(matrix, (1, 11)) > 0) & (np.arange(44)[:, None] // 11 != np.arange(4))
+    messages = (summed(needed, (11, 1)) > 0).sum(axis=1)
+    assert np.array_equal(bars, [[11] * 4, summed(matrix, (44, 11))[0], needed.sum(0), messages])
+
+
+def test_a_bench_draws_alike_from_its_record_and_its_history(comm, spectra, write, folder):
+    graph, history = write("g.tsv", edge_list(MARKET)), folder / "history.csv"
+    options = "--solver", "power", "--damping", 0.5, "--damping", 0.9, "-o", folder / "s.tsv"
+    runs = spectra("bench", "solvers", graph, *options, "--history", history, "-q")["runs"]
+    for path in (folder / "record.json", history):
+        picture = draw(comm, "convergence", path)
+        for drawn, x in zip(from_root(picture, lines), ("iterations", "seconds"), strict=True):
+            expected = [[run[f"history_{x}"], run["history"]] for run in runs]
+            assert [line.T.tolist() for line in drawn[:2]] == expected
+        assert [trace.label for trace in picture.data[""]] == ["damping 0.5", "damping 0.9"]
+
+
+def test_points_take_their_clusters_colours(comm, clustered, write):
+    rows = read_rows(clustered[2])
+    text = "".join(
+        f"{r['side']}\t{r['node']}\t{r['order']}\t1\t{r['cluster']}\n" for r in rows[::-1]
+    )
+    points = write("x.tsv", "side\tnode\tx1\tx2\tx3\n" + text)
+
+    def colored(figure):
+        dots = figure.axes[0].collections[0]
+        return list(zip(dots.get_offsets().tolist(), dots.get_facecolors().tolist(), strict=True))
+
+    for labels in clustered[1:]:
+        dots = from_root(draw(comm, "embedding", points, labels, axes="3,1"), colored)
+        assert sorted(place[::-1] for place, _ in dots) == [
+            [int(row["order"]), int(row["cluster"])] for row in rows
+        ]
+        colors = {(place[0], *color) for place, color in dots}
+        assert len(colors) == len({each[1:] for each in colors}) == 4
+
+
+def record(ranks, solve):
+    seconds = {"setup": 1, "solve": solve, "total": solve + 5}
+    return json.dumps({"command": "cocluster", "ranks": ranks, "edges": 9, "seconds": seconds})
+
+
+def test_scaling_takes_the_best_time_on_each_rank_count(tmp_path):
+    runs = {"a": (8, 4), "b": (2, 11), "c": (8, 3)}
+    for name, run in runs.items():
+        (tmp_path / f"{name}.json").write_text(record(*run))
+    (tmp_path / "b.tsv").write_text("ranks\tsetup_seconds\tsolve_seconds\n2\t1\t11\n8\t1\t3\n")
+    for pattern in ("*.json", "*.tsv"):
+        drawn = lines(draw(ALONE, "scaling", *tmp_path.glob(pattern)).figure)
+        assert [each[0][:, 1].tolist() for each in drawn] == [[12, 4], [1, 3], [1, 0.75]]
+
+
+def test_names_stay_text(tmp_path):
+    import matplotlib
+
+    settings, names = matplotlib.rcParams.copy(), [*ODD_NAMES, "bell\a"]
+    files = {
+        "g.tsv": "from\tto\n" + "".join(f"{name}\t{names[0]}\n" for name in names),
+        "x.tsv": "node\tx1\tx2\tx3\n" + "".join(f"{n}\t{len(n)}\t0\t1\n" for n in names),
+        "l.tsv": "node\tlabel\n" + "".join(f"{name}\t{name}\n" for name in names),
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    for kind, inputs in (("matrix", ["g.tsv"]), ("embedding", ["x.tsv", "l.tsv"])):
+        picture = draw(ALONE, kind, *(tmp_path / each for each in inputs), heading="$1 & $\\2")
+        picture.save(tmp_path / "p.svg")
+        texts = ElementTree.parse(tmp_path / "p.svg").iterfind(".//{*}text")
+        assert {text.text for text in texts} >= {*ODD_NAMES, "bell\ufffd", "$1 & $\\2"}
+    assert matplotlib.rcParams.copy() == settings
+
+
+def test_the_command_writes_each_format(spectra, write, folder):
+    outputs = [word for name in ("p.png", "p.SVG", "p.pdf") for word in ("-o", folder / name)]
+    graph = write("g.tsv", "1\t2\n")
+    assert spectra("plot", "matrix", graph, "--dpi", 40, *outputs, "-q")["edges"] == 1
+    starts = [path.read_bytes()[:4] for path in outputs[1::2]]
+    assert starts == [b"\x89PNG", b"<?xm", b"%PDF"]
+    with pytest.raises(InputError, match=r"must end in \.png, \.svg or \.pdf"):
+        spectra("plot", "matrix", graph, "-o", folder / "q.png", "-o", folder / "q.jpg")
+    assert not list(folder.glob("*q.*"))
+
+
+def test_a_table_of_costs_is_drawn_as_it_stands(tmp_path):
+    path = tmp_path / "costs.csv"
+    path.write_text(
+        "strategy,rows_imbalance,nnz_imbalance,words,max_messages\nrows,1,3,9,2\n2d,2,1,0,0\n"
+    )
+    axes = draw(ALONE, "load", path).figure.axes
+    assert [[bar.get_width() for bar in a.patches] for a in axes] == [
+        [1, 2],
+        [3, 1],
+        [9, 0],
+        [2, 0],
+    ]
+    assert [text.get_text() for text in axes[0].get_yticklabels()] == ["rows", "2d"]
+
+
+def test_wrong_inputs_are_refused_with_the_right_one(comm, spectra, clustered, write, folder):
+    graph, tree, table = clustered
+    other, run = write("o.tsv", "from\tto\na\tb\nc\td\n"), write("r.json", record(1, 1))
+    points = write("x.tsv", "node\tx1\tx2\na\t1\t2\nb\t1\tinf\n")
+    spectra("cocluster", other, "--clusters", 2, "-o", pieces := folder / "p.h5", "-q")
+    for kind, paths, options, message in [
+        ("tree", [table], {}, "a table of clusters.*-o tree.h5"),
+        ("tree", [tree, pieces], {}, "takes one tree"),
+        ("fiedler", [graph], {}, "no result of spectra.*cocluster"),
+        ("fiedler", [pieces], {}, "parts components"),
+        ("matrix", [tree], {}, "with no links.*needs a graph"),
+        ("matrix", [other, tree], {}, "only 0 of the graph's 4 nodes"),
+        ("matrix", [graph], {"levels": "1"}, "needs the graph's tree"),
+        ("matrix", [graph, table], {"depth": 1}, "--depth cuts back a stored tree"),
+        ("degrees", [graph], {"zoom": "1:2"}, "--zoom is for `plot fiedler` and `plot matrix`"),
+        ("convergence", [run], {}, "`spectra cocluster`, which has no history.*--history"),
+        ("convergence", [write("n.json", "[1]")], {}, "not the record of a run"),
+        ("scaling", [run], {}, "another rank count.*bench scaling"),
+        ("load", [graph], {}, "--parts 64"),
+        ("load", [run], {"undirected": True}, "--undirected is for reading a graph"),
+        ("embedding", [tree], {}, "a cluster tree.*`spectra embed`"),
+        ("embedding", [points], {}, "x2 must hold finite numbers"),
+        ("embedding", [points], {"axes": "1,3"}, "no coordinate x3"),
+        ("embedding", [points], {"axes": "1,1"}, "different coordinates"),
+        ("fiedler", [tree], {"zoom": "60:40"}, "rising percentages"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            draw(comm, kind, *paths, **options)
+
+
+def test_errors_that_no_logarithmic_axis_has_are_left_out(tmp_path):
+    path = tmp_path / "history.tsv"
+    for last, expected in (("nan", []), ("0.5", [[3, 0.5]])):
+        path.write_text(f"iteration\tseconds\terror\n1\t1\t0\n2\t2\tinf\n3\t3\t{last}\n")
+        assert lines(draw(ALONE, "convergence", path).figure)[0][0].tolist() == expected
