@@ -1,9 +1,6 @@
 """The job behind `similar`."""
 
-import numpy as np
-
-from spectra.compiled import Doubles
-from spectra.embedding.similarity import likeness
+from spectra.embedding.similarity import Scored, likeness
 from spectra.formats.side.joining import look_up_on_side
 from spectra.formats.tables import Table
 from spectra.formats.tabular.batches import shown
@@ -36,14 +33,13 @@ def _node_called(nodes: Nodes, name: str, side: str | None) -> int:
     return found[0]
 
 
-def _best(nodes: Nodes, scores: Doubles, top: int | None) -> Table:
-    """The nodes with a score above 0, which are all of one side."""
-    kept = np.flatnonzero(scores)
+def _best(nodes: Nodes, found: Scored, top: int | None) -> Table:
+    kept, scores = found
     owners, rows = Ownership.of_counts(nodes.owners.comm, len(kept)), nodes.row_count
     if rows is not None:
         rows = total(owners.comm, (kept + nodes.owners.start < rows).sum())
     chosen = Nodes(owners, take(nodes.names, kept), rows)
-    return best_first(chosen, {"score": scores[kept]}, "score", top)
+    return best_first(chosen, {"score": scores}, "score", top)
 
 
 def _one_after_the_other(comm: Comm, parts: list[Table]) -> Table:
@@ -66,12 +62,11 @@ def similar(
     with stage(comm, "solve"):
         node = _node_called(nodes, options.to, options.side)
         inward = options.reverse if rows is None else node >= rows
-        found = likeness(graph, node, inward, suggest=rows is not None)
-    lists = [scores for scores in found if scores is not None]
-    counts = [total(comm, np.count_nonzero(scores)) for scores in lists]
+        lists = likeness(graph, node, inward)
+    counts = [total(comm, len(each.nodes)) for each in lists]
     task.expect_rows(sum(min(count, options.top or count) for count in counts))
     words = map(counted, counts, ("peer", "suggestion"))
     note(f"{shown(options.to)} has {' and '.join(words)}")
     with stage(comm, "write"):
-        table = _one_after_the_other(comm, [_best(nodes, scores, options.top) for scores in lists])
+        table = _one_after_the_other(comm, [_best(nodes, each, options.top) for each in lists])
     return Result(table, dict(zip(("peers", "suggestions"), counts, strict=False)))

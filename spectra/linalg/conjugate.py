@@ -15,14 +15,20 @@ from spectra.parallel.stages import progress
 
 _DEEPEST = 1e-15  # the least share of the first residual that is worth iterating for
 _AIM = 0.3  # below the goal, since a measurement costs about two iterations
-_HYPRE = {
-    "pc_hypre_boomeramg_coarsen_type": "HMIS",
-    "pc_hypre_boomeramg_interp_type": "ext+i",
-    "pc_hypre_boomeramg_P_max": 4,
-    "pc_hypre_boomeramg_relax_type_down": "l1-Gauss-Seidel",
-    "pc_hypre_boomeramg_relax_type_up": "backward-l1-Gauss-Seidel",
-    "pc_hypre_boomeramg_no_CF": True,
+_CYCLE = {
+    "coarsen_type": "HMIS",
+    "P_max": 4,
+    "relax_type_down": "l1-Gauss-Seidel",
+    "relax_type_up": "backward-l1-Gauss-Seidel",
+    "no_CF": True,
 }
+# BoomerAMG's settings at each strength. The last copes best with uneven weights, but its set-up is
+# quadratic in the degree of a hub.
+_MULTIGRID: list[dict[str, object]] = [
+    {},
+    _CYCLE | {"interp_type": "direct", "strong_threshold": 0.0},
+    _CYCLE | {"interp_type": "ext+i"},
+]
 
 
 class Attempt(NamedTuple):
@@ -32,15 +38,18 @@ class Attempt(NamedTuple):
 
 
 class ConjugateGradients:
-    """Preconditioned by sweeps, or by multigrid. Collective throughout; must be destroyed.
+    """Collective throughout; must be destroyed. Sweeps precondition it, or multigrid of a strength.
 
     PETSc's own options apply on top. A `-pc_type` needs the assembled matrix, as multigrid does.
     """
 
-    def __init__(self, matrix: Grounded, multigrid: bool = False) -> None:
-        self._grounded, self.iterations = matrix, 0
+    def __init__(self, matrix: Grounded, strength: int = 0) -> None:
+        self._grounded, self.strength, self.iterations = matrix, strength, 0
         chosen = matrix.background is None and PETSc.Options().hasName("pc_type")
-        self.is_assembled = multigrid or chosen
+        self.is_assembled = strength > 0 or chosen
+        self.is_last_resort = (
+            chosen or matrix.background is not None or strength == len(_MULTIGRID) - 1
+        )
         self._ksp = ksp = PETSc.KSP().create(matrix.comm)
         ksp.setType("cg")
         if not PETSc.Options().hasName("ksp_type"):
@@ -54,7 +63,7 @@ class ConjugateGradients:
             ksp.getPC().setType("none")
         ksp.setOperators(self._matrix)
         ksp.setTolerances(max_it=np.iinfo(PETSc.IntType).max)
-        self._apply_options(_HYPRE if multigrid else {})
+        self._apply_options({f"pc_hypre_boomeramg_{k}": v for k, v in _MULTIGRID[strength].items()})
         self._vectors = self._matrix.createVecs()
         self._spare = self._vectors[0].duplicate()
 

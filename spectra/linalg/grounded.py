@@ -44,6 +44,10 @@ class Grounded:
         self._scales = free / np.sqrt(self.diagonal)
         self._work = np.zeros(halo.size)
 
+    def longest_list(self) -> int:
+        lowers, uppers, *_ = self._triangles
+        return int(largest(self.comm, np.diff(lowers - uppers).max(initial=0)))
+
     def _spread(self, x: Doubles) -> Doubles:
         """The background's part of A x."""
         assert self.background is not None

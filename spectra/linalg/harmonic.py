@@ -22,7 +22,9 @@ from spectra.parallel.stages import counted
 
 _SHORTFALL = 0.8  # M z may miss diag(M) by this share of it
 _ROUNDS = 8  # of refinement; each gains up to 15 digits
-_PATIENCE = 80, 400  # sweeps for z and for a solution, after which multigrid is cheaper
+_HUB = 100  # neighbours
+_PATIENCE, _PATIENCE_WITH_HUBS = 35, 120  # steps for z, after which a stronger method is cheaper
+_LONGER = 8  # how many times as many a solution may take
 _MOST_ITERATIONS = 5000
 
 
@@ -33,6 +35,7 @@ class HarmonicSolver:
         self._matrix, self._stretch, self._limit = matrix, stretch, limit
         self._krylov = ConjugateGradients(matrix)
         self._earlier_iterations = self._iterations_before_solve = 0
+        self._patience = _PATIENCE_WITH_HUBS if matrix.longest_list() > _HUB else _PATIENCE
         self._floor, self._longest_walk = self._walks()
 
     @property
@@ -56,8 +59,7 @@ class HarmonicSolver:
         """Sweeps suit graphs in which all nodes are near. Multigrid takes over on the others."""
         spent = self.iterations - self._iterations_before_solve
         left = (self._limit or _MOST_ITERATIONS) - spent
-        can_switch = not self._krylov.is_assembled and self._matrix.background is None
-        steps = min(left, patience) if can_switch else left
+        steps = left if self._krylov.is_last_resort else min(left, patience)
         attempt = self._krylov.solve(rhs, measure, target, steps)
         if attempt.excess <= 1 or not attempt.ran_out:
             return attempt
@@ -65,7 +67,7 @@ class HarmonicSolver:
             raise self._failure("raise --max-iterations or --tol")
         self._earlier_iterations += self._krylov.iterations
         self._krylov.destroy()
-        self._krylov = ConjugateGradients(self._matrix, multigrid=True)
+        self._krylov = ConjugateGradients(self._matrix, self._krylov.strength + 1)
         return self._attempt(rhs, measure, target, patience)
 
     def _failure(self, mend: str) -> NotConvergedError:
@@ -89,7 +91,7 @@ class HarmonicSolver:
             return self._largest(lacking / matrix.diagonal) / _SHORTFALL
 
         for _ in range(_ROUNDS):
-            step, excess, _ = self._attempt(missing, measure, 0.03, _PATIENCE[0])
+            step, excess, _ = self._attempt(missing, measure, 0.03, self._patience)
             walks += step
             if excess <= 1:
                 return matrix.diagonal - lacking * matrix.free, self._stretched(walks)
@@ -108,7 +110,9 @@ class HarmonicSolver:
             return excess_of(left, doubt)
 
         if (excess := excess_of(residual, doubts)) > 1:
-            step, excess, _ = self._attempt(residual, measure, 0.3 / excess, _PATIENCE[1])
+            step, excess, _ = self._attempt(
+                residual, measure, 0.3 / excess, _LONGER * self._patience
+            )
             x += step
         return excess * tol
 

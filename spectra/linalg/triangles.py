@@ -14,6 +14,8 @@ from numba.extending import intrinsic
 from spectra.compiled import Doubles, Indices, Out, helper, kernel
 
 ROUNDING = 2.0**-53
+_PADDING = 3  # entries that a sum may read past the end of its list
+_WITHIN = np.array([0.0, 0.0, 0.0, 1.0, 1.0, 1.0])
 
 
 class Triangles(NamedTuple):
@@ -55,17 +57,29 @@ def _split(
 def split(offsets: Indices, ids: Indices, weights: Doubles | None) -> tuple[Triangles, Doubles]:
     """Lists of local ids as triangles, and the degrees. Self-loops are left out of both."""
     lowers, uppers = np.empty_like(offsets), np.empty_like(offsets)
-    new_ids, degrees = np.empty(len(ids) + 1, np.uint32), np.empty(len(offsets) - 1)
-    new_weights = np.empty(0 if weights is None else len(new_ids))
+    new_ids, degrees = np.zeros(len(ids) + 1 + _PADDING, np.uint32), np.empty(len(offsets) - 1)
+    new_weights = np.zeros(0 if weights is None else len(new_ids))
     _split(offsets, ids, weights, lowers, uppers, new_ids, new_weights, degrees)
     return Triangles(lowers, uppers, new_ids, None if weights is None else new_weights), degrees
 
 
 @helper
+def _term(ids: Indices, weights: Doubles | None, x: Doubles, k: np.uint64, ahead: int) -> float:
+    at = k + np.uint64(ahead)
+    return x[ids[at]] if weights is None else weights[at] * x[ids[at]]
+
+
+@helper
 def _list_sum(ids: Indices, weights: Doubles | None, x: Doubles, start: int, stop: int) -> float:
-    total = 0.0
-    for k in range(np.uint64(start), np.uint64(stop)):
-        total += x[ids[k]] if weights is None else weights[k] * x[ids[k]]
+    """The lists are short, so their last terms are masked: branches would be mispredicted."""
+    k, total = np.uint64(start), 0.0
+    while k + np.uint64(4) <= np.uint64(stop):
+        pair = _term(ids, weights, x, k, 0) + _term(ids, weights, x, k, 1)
+        total += pair + (_term(ids, weights, x, k, 2) + _term(ids, weights, x, k, 3))
+        k += np.uint64(4)
+    left = np.uint64(stop) - k
+    for ahead in range(_PADDING):
+        total += _term(ids, weights, x, k, ahead) * _WITHIN[left + np.uint64(2 - ahead)]
     return total
 
 

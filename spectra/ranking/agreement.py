@@ -42,7 +42,7 @@ def _count_by_bits(values: Out[Indices], spare: Out[Indices], bits: int) -> int:
         group, seen = -1, 0
         for k in range(len(values)):
             value = values[k]
-            prefix, is_one = np.int64(value) >> (bit + 1), (np.int64(value) >> bit) & 1
+            prefix, is_one = int(value >> (bit + 1)), int(value >> bit) & 1
             seen *= prefix == group
             inversions += seen * (1 - is_one)
             group, seen = prefix, seen + is_one
