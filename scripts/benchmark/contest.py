@@ -7,12 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
 from gallery import Sample, flags_of
 
 # Columns named as in spectra's table, in the order of the matrix: its rows, then any columns.
-# spectra's answers also hold the figures of its record, and `node` as an index into that order.
+# spectra's also hold its record's figures, its `file`, and `node` as an index into that order.
 # A peer that times itself, such as a program, adds `seconds`.
 Answer: TypeAlias = dict[str, Any]
 Options: TypeAlias = Mapping[str, Any]
@@ -49,6 +50,8 @@ class Contest:
     options: Options = field(default_factory=dict)
     inputs: Callable[[Sample], Sequence[object]] | None = None
     writes: str = ".parquet"  # the kind of file; "" for a command that is judged by its record
+    stages: Sequence[str] = ("setup", "solve")  # those that the peers' solves do the work of
+    call: Callable[[ModuleType, Sample, Path], object] | None = None  # unless the plain one fits
 
     @property
     def name(self) -> str:

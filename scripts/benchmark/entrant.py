@@ -28,9 +28,13 @@ class Turn(NamedTuple):
     limit: float  # seconds, after which SIGALRM ends the process
 
 
-def _python_call(contest: Contest, sample: Sample, options: Options) -> Callable[[], Any]:
+def _python_call(
+    contest: Contest, sample: Sample, options: Options, output: Path
+) -> Callable[[], Any]:
     import spectra
 
+    if contest.call:
+        return lambda: contest.call(spectra, sample, output.with_suffix(contest.writes))
     function = getattr(spectra, contest.command)
     if contest.inputs:
         inputs = contest.inputs(sample)
@@ -58,7 +62,7 @@ def take(turn: Turn, output: Path) -> tuple[float | None, Any] | None:
     """The seconds and the answer. A whole process is timed from outside, unless it says."""
     contest = contests_of(turn.area)[turn.index]
     if turn.entrant == PYTHON:  # its first call loads the libraries
-        return _timed(_python_call(contest, turn.sample, turn.options), 0, 2)[0], None
+        return _timed(_python_call(contest, turn.sample, turn.options, output), 0, 2)[0], None
     if turn.sample.from_text:
         signal.setitimer(signal.ITIMER_REAL, turn.limit)
     if not (solve := contest.peers[turn.entrant](turn.sample, turn.options)):

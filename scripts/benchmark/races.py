@@ -82,10 +82,11 @@ class Race:
         if is_whole:
             return finished.seconds
         if self.verdict is None:
-            answer = record | (_answer_in(result, sample) if ending == ".parquet" else {})
+            answer = record | {"file": result}
+            answer |= _answer_in(result, sample) if ending == ".parquet" else {}
             self.verdict = contest.judge(sample, self._options, answer)
             self.peak_bytes = record["peak_memory_bytes"]
-        return record["seconds"]["setup"] + record["seconds"]["solve"]
+        return sum(record["seconds"][stage] for stage in contest.stages)
 
     def _turn(self, name: str, sample: Sample, limit: float, folder: Path) -> tuple[float, Any]:
         """The seconds, which are infinite if it was stopped and NaN if it cannot take part."""
