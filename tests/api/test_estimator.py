@@ -1,17 +1,18 @@
 import numpy as np
 import pytest
-from sklearn.base import clone
-from sklearn.datasets import make_biclusters
-from sklearn.metrics import consensus_score
 
-from spectra import SpectralCoclustering
+import spectra
 from tests.api.answers import same_groups
 
 
 def test_it_finds_scikit_learns_planted_biclusters():
+    from sklearn.base import clone  # here, or every rank would import it to collect its tests
+    from sklearn.datasets import make_biclusters
+    from sklearn.metrics import consensus_score
+
     data, rows, columns = make_biclusters((60, 50), 4, noise=10, random_state=0)
     assert data.min() < 0
-    model = clone(SpectralCoclustering(4, random_state=0, n_init=5)).fit(data)
+    model = clone(spectra.SpectralCoclustering(4, random_state=0, n_init=5)).fit(data)
     assert consensus_score(model.biclusters_, (rows, columns)) == 1
     chosen = model.get_indices(2)
     assert chosen[0].tolist() == np.flatnonzero(model.row_labels_ == 2).tolist()
@@ -21,7 +22,7 @@ def test_it_finds_scikit_learns_planted_biclusters():
 def test_it_takes_sparse_input_and_new_parameters(market):
     matrix, rows, columns = market
     matrix.resize(31, 21)
-    model = SpectralCoclustering(2).set_params(n_clusters=3, options={"refine": "flow"})
+    model = spectra.SpectralCoclustering(2).set_params(n_clusters=3, options={"refine": "flow"})
     model.fit(matrix.tocoo())
     assert same_groups([*model.row_labels_, *model.column_labels_], [*rows, -1, *columns])
     assert model.row_labels_[-1] == -1
