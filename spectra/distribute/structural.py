@@ -74,11 +74,12 @@ def by_structure(graph: Graph, order: Literal["rcm", "spectral"], ties: Indices)
     pattern = neighbour_lists(evened(pattern_of(graph)))
     components, ties = Components(pattern), shift(ties, graph.owners, pattern.owners)
     if order == "rcm":
-        places = pattern.owners.total - 1 - cuthill_mckee_visits(pattern, components, ties)
+        visits = cuthill_mckee_visits(pattern, components, ties)
+        places = (pattern.owners.total - 1 - visits).astype(np.uint32)
     else:
         places = Sorting(graph.comm, [_fiedler_values(pattern, components, ties), ties]).positions()
     if not components.are_one():
         places = Sorting(graph.comm, [_firsts(components, ties) << 32 | places]).positions()
-    places = shift(places.astype(np.uint32), pattern.owners, graph.owners)
+    places = shift(places, pattern.owners, graph.owners)
     pattern.destroy()
     return places

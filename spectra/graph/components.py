@@ -132,7 +132,8 @@ class Grouping:
 
     def firsts(self, key: Array, ties: Indices) -> Flags:
         """Which node of each group has the least signed 32-bit `key`, and then the least `ties`."""
-        packed = key.astype(np.int64) << 32 | ties
+        packed = np.left_shift(key, 32, dtype=np.int64)
+        packed |= ties
         return packed == self.by_node(self.least(packed))
 
 

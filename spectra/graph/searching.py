@@ -64,15 +64,14 @@ def _lower(nodes: Out[Longs], offers: Longs, keys: Out[Longs]) -> int:
     return count
 
 
-def least_keys(rounds: Rounds, own_keys: Longs, step: int) -> Longs:
-    """Collective. For each node, the least of any node's key plus `step` for each link from there.
+def least_keys(rounds: Rounds, seeds: Longs, first_keys: Longs | int, step: int) -> Longs:
+    """Collective. For each node, the least of any seed's key plus `step` for each link from there.
 
     A node passes its key to those that it lists. `step` is 0 or a power of 2.
     """
     graph = rounds.graph
     keys = np.full(graph.halo.size, UNREACHED)
-    keys[: graph.count] = own_keys
-    seeds = np.flatnonzero(own_keys != UNREACHED)
+    keys[seeds] = first_keys
     queue, posted = (np.empty(n + 1, np.uint32) for n in (graph.count, len(graph.halo.ghosts)))
     least = 0
     while least != QUIET:
@@ -94,7 +93,7 @@ def least_keys(rounds: Rounds, own_keys: Longs, step: int) -> Longs:
 
 def distances(rounds: Rounds, is_source: Flags) -> Longs:
     """Collective. How many links each node is from the nearest source, or UNREACHED."""
-    return least_keys(rounds, np.where(is_source, 0, UNREACHED), 1)
+    return least_keys(rounds, np.flatnonzero(is_source), 0, 1)
 
 
 def neighbourhood_order(graph: Adjacency, level: int = 0, most: int | None = None) -> Indices:
@@ -106,8 +105,8 @@ def neighbourhood_order(graph: Adjacency, level: int = 0, most: int | None = Non
     most = owners.total if most is None else most
     if most <= _FEW_NEIGHBOURHOODS:
         return ids
-    is_seed = Chance(level).below("seed", ids.astype(np.int64), _NEIGHBOURHOOD) == 0
-    keys = least_keys(Rounds(graph), np.where(is_seed, ids.astype(np.int64), UNREACHED), 1 << 32)
+    seeds = np.flatnonzero(Chance(level).below("seed", ids.astype(np.int64), _NEIGHBOURHOOD) == 0)
+    keys = least_keys(Rounds(graph), seeds, seeds + owners.start, 1 << 32)
     leaders = np.where(keys == UNREACHED, ids, keys.astype(np.uint32))
     is_leader = leaders == ids
     groups = Ownership.of_counts(graph.comm, int(is_leader.sum()))

@@ -6,21 +6,20 @@ import numpy as np
 
 from spectra.compiled import Array
 from spectra.distribute.orders import positions
-from spectra.graph.adjacency import Adjacency
 from spectra.graph.components import Components, Grouping
 from spectra.graph.cores import core_numbers
 from spectra.graph.graph import Graph
 from spectra.graph.lists import evened, in_lists, neighbour_lists, put_back
 from spectra.jobs.loading import load
 from spectra.jobs.results import Result
-from spectra.jobs.structure import component_figures, core_figures
+from spectra.jobs.structure import component_figures, core_figures, is_one_way
 from spectra.jobs.task import Task
 from spectra.options import Distribution, Reading
 from spectra.options.structure import Surveying
 from spectra.parallel.agree import Comm, total
 from spectra.parallel.columns import as_text
 from spectra.parallel.stages import note, progress, stage
-from spectra.structure.diameter import diameter
+from spectra.structure.diameter import Diameter, diameter
 from spectra.structure.power_law import degree_histogram, fit_power_law
 from spectra.structure.sizes import census
 from spectra.structure.strong import strong_components
@@ -54,22 +53,38 @@ def _degrees(graph: Graph) -> Figures:
     }
 
 
-def _connections(graph: Graph, lists: Adjacency) -> tuple[Grouping, Figures]:
+def _connections(graph: Graph) -> tuple[Grouping, Figures]:
     """The weak components, and the figures of both kinds."""
-    strong = None
-    if not graph.undirected and graph.nodes.row_count is None:
+    lists, strong = in_lists(graph), None
+    if is_one_way(graph):
         progress("strong components")
         strong = census(graph.comm, strong_components(lists).sizes())
     progress("weak components")
     components = Components(lists)
+    put_back(graph, lists)
     weak = census(graph.comm, components.sizes())
     figures = component_figures("weak", *weak) | component_figures("strong", *strong or weak)
     return components, figures
 
 
+def _diameter_figures(found: Diameter) -> Figures:
+    is_exact = found.lower == found.upper
+    answer = f"{found.lower:,}" if is_exact else f"from {found.lower:,} to {found.upper:,}"
+    note(
+        f"with links taken both ways, the diameter is {answer}"
+        + f"; --searches above {found.searches:,} may narrow that" * (not is_exact)
+    )
+    return {
+        "diameter": found.lower if is_exact else None,
+        "diameter_at_least": found.lower,
+        "diameter_at_most": found.upper,
+        "diameter_searches": found.searches,
+    }
+
+
 def _sheet(figures: Figures) -> dict[str, str]:
     """A line of text for each figure that the graph has."""
-    lines = {}
+    lines: dict[str, str] = {}
     for name, value in figures.items():
         if isinstance(value, dict):
             lines |= _sheet({f"{name}_{key}": each for key, each in value.items()})
@@ -84,28 +99,17 @@ def stats(task: Task, options: Surveying, reading: Reading, distribution: Distri
     """Collective."""
     comm, graph = task.comm, load(task, reading, distribution)
     with stage(comm, "solve"):
+        graph.weights = None
         graph = evened(graph)
         progress("degrees")
-        figures, lists = _degrees(graph), in_lists(graph)
-        components, connections = _connections(graph, lists)
+        figures = _degrees(graph)
+        components, connections = _connections(graph)
         progress("listing neighbours")
-        put_back(graph, lists)
-        neighbours = neighbour_lists(graph)
+        ties, neighbours = positions(graph, "file"), neighbour_lists(graph)
+        del graph  # its names make room for the searches
         figures |= connections | core_figures(comm, core_numbers(neighbours))
-        found = diameter(neighbours, components, positions(graph, "file"), options.searches)
+        figures |= _diameter_figures(diameter(neighbours, components, ties, options.searches))
         neighbours.destroy()
-    is_exact = found.lower == found.upper
-    figures |= {
-        "diameter": found.lower if is_exact else None,
-        "diameter_at_least": found.lower,
-        "diameter_at_most": found.upper,
-        "diameter_searches": found.searches,
-    }
-    answer = f"{found.lower:,}" if is_exact else f"from {found.lower:,} to {found.upper:,}"
-    note(
-        f"with links taken both ways, the diameter is {answer}"
-        + f"; --searches above {found.searches:,} may narrow that" * (not is_exact)
-    )
     lines = _sheet(figures) if comm.rank == 0 else {}
     return Result(
         {"statistic": as_text(list(lines)), "value": as_text(list(lines.values()))}, figures

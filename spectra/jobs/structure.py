@@ -3,9 +3,9 @@
 import numpy as np
 
 from spectra.compiled import Indices
-from spectra.distribute.orders import positions
 from spectra.graph.components import Components
 from spectra.graph.cores import core_numbers
+from spectra.graph.graph import Graph
 from spectra.graph.lists import evened, in_lists, neighbour_lists
 from spectra.jobs.loading import load
 from spectra.jobs.results import NodeResult
@@ -16,6 +16,11 @@ from spectra.parallel.agree import Comm, largest, total
 from spectra.parallel.stages import counted, note, progress, stage
 from spectra.structure.sizes import census, numbered_by_size
 from spectra.structure.strong import strong_components
+
+
+def is_one_way(graph: Graph) -> bool:
+    """Whether links have a direction. If not, strong components are the weak ones."""
+    return not graph.undirected and graph.nodes.row_count is None
 
 
 def component_figures(kind: str, count: int, sizes: list[int]) -> dict[str, object]:
@@ -38,18 +43,17 @@ def components(
     """Collective."""
     graph = load(task, reading, distribution)
     task.expect_rows(graph.owners.total)
-    kind, is_bipartite = "strong" if options.strong else "weak", graph.nodes.row_count is not None
-    if options.strong and is_bipartite:
-        note("a bipartite graph's links count both ways, so its strong components are the weak")
+    kind, is_strong = "strong" if options.strong else "weak", options.strong and is_one_way(graph)
+    if options.strong and not is_strong:
+        note("this graph's links count both ways, so its strong components are its weak ones")
     with stage(task.comm, "setup"):
         lists = in_lists(graph)
     with stage(task.comm, "solve"):
         progress(f"{kind} components")
-        is_directed = options.strong and not graph.undirected and not is_bipartite
-        groups = strong_components(lists) if is_directed else Components(lists)
+        groups = strong_components(lists) if is_strong else Components(lists)
         lists.destroy()
         sizes = groups.sizes()
-        labels = numbered_by_size(groups, sizes, positions(graph, "file"))
+        labels = numbered_by_size(groups, sizes, graph.nodes.file_positions)
         count, few = census(task.comm, sizes)
     note(f"{counted(count, f'{kind} component')}; the largest: {' '.join(f'{n:,}' for n in few)}")
     return NodeResult(graph.nodes, {"component": labels}, component_figures(kind, count, few))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectra.compiled import Indices
+from spectra.compiled import Array, Flags, Indices
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.components import Grouping
 from spectra.graph.rounds import Waves
@@ -18,8 +18,8 @@ from spectra.parallel.agree import largest, total
 from spectra.parallel.stages import progress
 
 LEAST_SEARCHES = 16
-_BUDGET = 1 << 29  # entries read, for searches beyond those
-_SEARCH_COST, _LEVEL_COST = 1 << 17, 1 << 12  # their messages, in entries
+_BUDGET = 1 << 28  # entries read, for searches beyond those
+_NODE_COST, _SEARCH_COST, _LEVEL_COST = 8, 1 << 17, 1 << 12  # their other work, in entries
 _MOST_LEVELS = 1 << 10  # that are charged for: deeper graphs are rearranged
 _NEVER = np.int32(2**31 - 1)
 
@@ -30,40 +30,64 @@ class Diameter(NamedTuple):
     searches: int
 
 
+class _Bounds:
+    """What the searches so far say of each of this rank's nodes. Collective throughout.
+
+    A node's eccentricity is at least its floor. It is *open* while its ceiling, the longest path
+    that it could have to another open node, is above the longest that was found.
+    """
+
+    def __init__(self, components: Grouping) -> None:
+        self._components, self._comm = components, components.owners.comm
+        self._ceilings = components.by_node(components.sizes().astype(np.int32) - 1)
+        self._floors = np.zeros_like(self._ceilings)
+        self.lower = 0
+
+    def upper(self) -> int:
+        return max(self.lower, int(largest(self._comm, self._ceilings.max(initial=0))))
+
+    def _highest(self, values: Array) -> Array:
+        return self._components.by_node(-self._components.least(-values))
+
+    def central(self) -> Array:
+        return self._floors
+
+    def remote(self) -> Array:
+        return np.where(self._ceilings > self.lower, -self._ceilings, _NEVER)
+
+    def sources(self, key: Array, ties: Indices) -> Flags:
+        """The node of least `key` in each component that has an open node."""
+        return self._components.firsts(key, ties) & (self._highest(self._ceilings) > self.lower)
+
+    def learn(self, depths: Array) -> int:
+        """From a search, with -1 where it did not go. Returns how deep it went."""
+        reach, is_source = self._highest(depths), depths == 0
+        np.maximum(self._floors, np.maximum(depths, reach - depths), out=self._floors)
+        self._floors[is_source], self._ceilings[is_source] = _NEVER, 0
+        deepest = int(largest(self._comm, depths.max(initial=0)))
+        self.lower = max(self.lower, deepest)
+        is_open = self._ceilings > self.lower
+        through_source = depths + self._highest(np.where(is_open, depths, 0))
+        np.minimum(self._ceilings, through_source, out=self._ceilings, where=is_open)
+        return deepest
+
+
 def diameter(
     graph: Adjacency, components: Grouping, ties: Indices, most_searches: int | None = None
 ) -> Diameter:
     """Collective. `ties` are distinct numbers that settle which node a search starts from."""
-    comm, waves = graph.comm, Waves(graph)
-    entries = total(comm, len(graph.ids) + 8 * graph.count) + _SEARCH_COST
-    lower, searches, spent = 0, 0, 0
-    floors = np.zeros(graph.count, np.int32)
-    ceilings = components.by_node(components.sizes().astype(np.int32) - 1)
-    is_used = np.zeros(graph.count, bool)
-
-    def highest(values: np.ndarray) -> np.ndarray:
-        return -components.by_node(components.least(-values))
-
-    while (upper := int(largest(comm, ceilings.max(initial=0)))) > lower:
-        if searches >= (most_searches or LEAST_SEARCHES) and (most_searches or spent >= _BUDGET):
+    bounds, waves = _Bounds(components), Waves(graph)
+    cost = total(graph.comm, len(graph.ids) + _NODE_COST * graph.count) + _SEARCH_COST
+    searches, budget = 0, 0 if most_searches else _BUDGET
+    while (upper := bounds.upper()) > bounds.lower:
+        if searches >= (most_searches or LEAST_SEARCHES) and budget <= 0:
             break
-        progress(f"the diameter is from {lower:,} to {upper:,}")
-        is_open = ceilings > lower
-        if searches % 2:
-            key = np.where(is_open, -ceilings, _NEVER)
+        progress(f"the diameter is from {bounds.lower:,} to {upper:,}")
+        if searches == 0:
+            is_source = bounds.sources(-graph.lengths().view(np.int32), ties)
         else:
-            key = np.where(is_used, _NEVER, floors if searches else -graph.lengths().view("i4"))
-        is_source = components.firsts(key, ties) & highest(is_open.view(np.int8)).view(bool)
-        depths = waves.run(distances, is_source).astype(np.int32)  # -1 where it did not go
-        reach, depth = highest(depths), int(largest(comm, depths.max(initial=0)))
-        lower = max(lower, depth)
-        np.maximum(floors, np.maximum(depths, reach - depths), out=floors)
-        ceilings[is_source] = reach[is_source]
-        # A longer path would join two nodes that are both still open.
-        is_open &= ~is_source
-        through = depths + highest(np.where(is_open, depths, 0))
-        np.minimum(ceilings, through, out=ceilings, where=is_open)
-        is_used |= is_source
-        searches, spent = searches + 1, spent + entries + _LEVEL_COST * min(depth, _MOST_LEVELS)
+            is_source = bounds.sources(bounds.remote() if searches % 2 else bounds.central(), ties)
+        depth = bounds.learn(waves.run(distances, is_source).astype(np.int32))  # UNREACHED is -1
+        searches, budget = searches + 1, budget - cost - _LEVEL_COST * min(depth, _MOST_LEVELS)
     waves.destroy()
-    return Diameter(lower, max(lower, upper), searches)
+    return Diameter(bounds.lower, upper, searches)

@@ -75,7 +75,7 @@ def _local_cycles(offsets: Indices, ids: Indices, size: int) -> tuple[Indices, I
             if depth == 0:
                 break
             depth -= 1
-            place, k = np.int64(path[depth]), np.uint64(resume[depth])
+            place, k = int(path[depth]), np.uint64(resume[depth])
             node = open_nodes[place]
     return roots, order
 
@@ -152,8 +152,11 @@ def _firsts_in_line(lists: Adjacency, factor: int, may_give_up: bool) -> list[In
     turned = turned_round(lists)
     weights = np.frexp(lists.lengths() * turned.lengths().astype(np.float32))[1].astype(np.int64)
     line = (64 - weights) << 32 | lists.tags["name"] * np.uint32(factor)
+    everyone = np.arange(lists.count)
     try:
-        keys = [least_keys(Rounds(each, may_give_up), line, 0) for each in (lists, turned)]
+        keys = [
+            least_keys(Rounds(each, may_give_up), everyone, line, 0) for each in (lists, turned)
+        ]
     except TooDeepError:
         turned.destroy()
         raise

@@ -88,7 +88,7 @@ def test_a_stored_order_changes_no_answer(spectra, table, write, folder):
     path, store = write("links.txt", "".join(f"{a} {b}\n" for a, b in links)), folder / "graph.h5"
     spectra("import", path, "--order", "random", "-o", store)
     orders = (["order", "--order", name] for name in ("rcm", "spectral", "degree"))
-    for command in (["stats", "--searches", 2], *orders):
+    for command in (["stats", "--searches", 2], ["components", "--strong"], *orders):
         assert table(*command, store)[1] == table(*command, path)[1]
 
 
