@@ -102,13 +102,18 @@ def likeness(graph: Graph, node: int, inward: bool) -> list[Scored]:
     second = _Step(graph, ends.nodes, not inward)
     dots = second.carry(ends.scores / np.sqrt(totals(comm, (ends.scores**2).sum())[0]))
     peers, products = dots.select(dots.nodes != node - owners.start)
+    first.destroy()
+    second.destroy()
+    is_bipartite = graph.nodes.row_count is not None
+    if graph.weights is None and not is_bipartite:  # the degrees are all that is needed
+        degrees = np.diff(graph.offsets) if inward else graph.out_degrees
+        return [_rounded(Scored(peers, products / np.sqrt(degrees[peers])))]
     third = _Step(graph, peers, inward)
     cosines = products / third.lengths() * (second.unit / (third.unit or 1))
     found = [Scored(peers, cosines)]
-    if graph.nodes.row_count is not None:
+    if is_bipartite:
         means = third.carry(cosines / totals(comm, cosines.sum())[0])
         lacking, scores = means.select(~np.isin(means.nodes, ends.nodes))
         found.append(Scored(lacking, scores * third.unit))
-    for step in (first, second, third):
-        step.destroy()
+    third.destroy()
     return list(map(_rounded, found))

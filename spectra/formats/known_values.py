@@ -19,7 +19,8 @@ from spectra.parallel.agree import Comm, anywhere, total
 from spectra.parallel.columns import Text, is_text, take
 from spectra.parallel.stages import counted, note
 
-_NUMERAL = r"(?i)^[+-]?([0-9.,]*[0-9][0-9.,]*|inf|infinity)$"  # a number, if perhaps a bad one
+# What was meant as a number, even if it cannot be read as one, such as $5, 12% or (1.5).
+_NUMERAL = r"(?i)^[-+(\x{2212}\p{Sc}\p{Zs}]*([.,]?\d[\d.,\p{Zs}]*|inf|infinity)[-)%\p{Sc}]*$"
 
 
 class Known(NamedTuple):

@@ -106,10 +106,11 @@ def compare(task: Task, options: Comparison) -> Result:
     """Collective. The task's paths are the two rankings."""
     comm, paths = task.comm, task.paths
     require(len(paths) == 2, f"that names {counted(len(paths), 'file')}; give two rankings")
+    columns = options.column, options.column_b or options.column
     with stage(comm, "read"):
         a, b = (
-            read_scores(comm, task.side_input(path), options.column, options.encoding)
-            for path in paths
+            read_scores(comm, task.side_input(path), column, options.encoding)
+            for path, column in zip(paths, columns, strict=True)
         )
     require(
         (a.is_column is None) == (b.is_column is None),

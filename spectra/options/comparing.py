@@ -12,6 +12,7 @@ class Comparison(Options):
     title = "Comparison"
 
     column: str | None = option(None, "The heading of the scores, such as authority.", "COL")
+    column_b: str | None = option(None, "The same for B alone, if it differs.", "COL")
     by: Literal["rank", "score"] = option("rank", "Which change makes a node a mover.")
     top: int | None = option(None, "Keep only the N greatest movers.", "N")
     encoding: str | None = option(None, "Of text that spectra did not write; UTF-8 by default.")

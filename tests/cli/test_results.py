@@ -76,7 +76,8 @@ def test_compare_joins_on_sides_and_exact_names(write, table):
         ("row", "01", "nan", "3", "nan", "nan", "0"),
     ]
     assert (record["kendall"], record["repeated"], record["only_in_a"]) == (-1, 1, 1)
-    assert table("compare", a, a)[1]["spearman"] == 1
+    both = write("c.tsv", "node\tscore\thub\na\t1\t5\nb\t2\t4\n")
+    assert table("compare", both, both, "--column-b", "hub")[1]["spearman"] == -1
 
 
 @pytest.mark.parametrize(
@@ -103,10 +104,10 @@ def test_lookup(comm, folder, write, table):
         ("a", "0.75"),
         ("é", "0.5"),
     ]
-    write_table(comm, path, {"node": share(comm, np.array([7, 0, 2**62, 3, 4])), "x": scores}, {})
-    assert table("lookup", path, 2**62, 7)[0] == [(str(2**62), "0.5"), ("7", "0")]
-    with pytest.raises(InputError, match="no row for '07', 'x'"):
-        table("lookup", path, "07", 3, "x")
+    write_table(comm, path, {"node": share(comm, np.array([-7, 0, 2**62, 3, 4])), "x": scores}, {})
+    assert table("lookup", path, 2**62, "--name=-7")[0] == [(str(2**62), "0.5"), ("-7", "0")]
+    with pytest.raises(InputError, match="no row for '03', 'x'"):
+        table("lookup", path, "03", 3, "x")
     with pytest.raises(InputError, match="not a stored result"):
         table("lookup", write("r.tsv", "node\tscore\na\t1\n"), "a")
 

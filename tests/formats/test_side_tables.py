@@ -109,6 +109,7 @@ def test_known_values(comm, write, text, classes, expected):
     [
         ("zz,left\na,right\n", "line 1: 'zz' is not a node"),
         ("a,1\nb,n/a\n", "line 2: the value 'n/a' is not plainly a finite number"),
+        ("a,12%\nb,7 €\n", "line 1: the value '12%'"),
         ("a,inf\n", "line 1: the value 'inf'"),
         ("a\t1,234\n", "line 1: the value '1,234'"),
         ("a,1\nb,2\na,3\n", "line 3: 'a' has another value"),

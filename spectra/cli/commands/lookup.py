@@ -9,7 +9,13 @@ if TYPE_CHECKING:
 def lookup(
     run: "Run",
     result: Annotated[str, typer.Argument(metavar="RESULT.h5", help="A stored table or tree.")],
-    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="Exactly as in the graph.")],
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="NAME...", help="Exactly as in the graph.")
+    ] = None,
+    name: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="One more, which may start with a dash. Repeatable."),
+    ] = None,
 ) -> None:
     """Show the rows of a stored result that have these names.
 
@@ -17,4 +23,4 @@ def lookup(
     """
     from spectra.jobs.looking_up import lookup
 
-    run.deliver(lookup(run.task([result]), names))
+    run.deliver(lookup(run.task([result]), [*(names or ()), *(name or ())]))
