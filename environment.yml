@@ -18,6 +18,7 @@ dependencies:
   - libparquet
   - python-isal >=1.7
   - python-calamine >=0.6
+  - threadpoolctl >=3.5
   - typer >=0.27
   - rich >=14
   - matplotlib-base >=3.9

@@ -10,7 +10,7 @@ are the command's flags, as keywords. Nothing is imported, and no MPI starts, un
 import sys as _sys
 from importlib import import_module as _import_module
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _NAMES_IN = {
     "api.estimator": "SpectralCoclustering",

@@ -22,10 +22,11 @@ from spectra.api.notes import keeping_notes
 from spectra.errors import InputError, NotConvergedError
 from spectra.formats.inputs import expand_inputs
 from spectra.formats.tables import HeldTable
-from spectra.jobs.preparing import STAGES, check_job, checkpoint_in, peak_memory, side_files_in
+from spectra.jobs.preparing import STAGES, check_job, peak_memory, side_files_in
 from spectra.jobs.results import NodeResult, Result
 from spectra.jobs.task import Task
 from spectra.options import Reading, require
+from spectra.options.checkpointing import checkpoint_in
 from spectra.parallel.agree import Comm, anywhere, total
 from spectra.parallel.stages import stage, timeline
 

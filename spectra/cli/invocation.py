@@ -13,7 +13,7 @@ import typer
 from spectra import __version__
 from spectra.errors import InputError, SpectraError
 from spectra.options import Common, require
-from spectra.options.checkpointing import Checkpointing
+from spectra.options.checkpointing import checkpoint_in
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,7 @@ class Parsed:
 
     @property
     def checkpoint(self) -> Path | None:
-        groups = (each for each in self.arguments.values() if isinstance(each, Checkpointing))
-        return next((each.checkpoint for each in groups), None)
+        return checkpoint_in(self.arguments.values())
 
 
 @dataclass(frozen=True)

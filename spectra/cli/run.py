@@ -1,9 +1,6 @@
 """What every command does around its job: guarding inputs, writing results, and the record."""
 
 import json
-import re
-import resource
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -17,35 +14,23 @@ from spectra.cli.invocation import Invocation
 from spectra.cli.launch import has_terminal
 from spectra.cli.progress import Display
 from spectra.errors import InputError, NotConvergedError
-from spectra.formats.hdf5 import StoredColumns
 from spectra.formats.inputs import expand_inputs
 from spectra.formats.output import (
     STANDARD_OUTPUT,
-    check_writable,
-    remove_leftovers,
     together,
     write_in_rank_order,
 )
-from spectra.formats.sizes import stored_size
 from spectra.formats.tables import Table, check_table_name, write_table
+from spectra.jobs.preparing import STAGES, about, check_job, peak_memory
 from spectra.jobs.results import NodeResult, Result
-from spectra.jobs.room import check_room
 from spectra.jobs.task import Task
-from spectra.options import Common, Options
-from spectra.options.checkpointing import Checkpointing
-from spectra.parallel.agree import Comm, on_root, total
+from spectra.options import Common
+from spectra.options.checkpointing import checkpoint_in
+from spectra.parallel.agree import Comm, total
 from spectra.parallel.stages import counted, note, stage, timeline
 
 _PIPED_ROWS = 100_000  # the most that several ranks send through the launcher unasked
-_STAGES = ("startup", "read", "setup", "solve", "write")
 _READ_AT_EXIT = ("log_", "options_", "memory_view", "malloc_", "objects_dump", "citations")
-
-
-def _peak_memory() -> int:
-    if sys.platform != "linux":
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    # Linux's getrusage would count the memory of the process that started this one.
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 class Run:
@@ -64,13 +49,7 @@ class Run:
         self._invocation, self._common = invocation, common
         self._arguments = arguments
         self._display = Display(timeline.describe) if comm.rank == 0 and not common.quiet else None
-        self._side_files = [config] if config else []
-        self._checkpoint: Path | None = None
-        for options in arguments:
-            if isinstance(options, Options):
-                self._side_files += options.files()
-            if isinstance(options, Checkpointing):
-                self._checkpoint = options.checkpoint
+        self._config = config
         self.figures: dict[str, Any] = {
             "command": command,
             "version": __version__,
@@ -87,14 +66,7 @@ class Run:
         timeline.seconds["startup"] = time.perf_counter() - self._invocation.began
         paths = expand_inputs(self.comm, inputs) if inputs else []
         written = [*(self.outputs if outputs is None else outputs), self._common.record]
-        files = [path for path in [*written, self._checkpoint] if path and path != STANDARD_OUTPUT]
-        on_root(self.comm, lambda: check_writable(files, [*paths, *self._side_files]))
-        on_root(self.comm, lambda: remove_leftovers(files))
-        if len(paths) == 1 and (size := on_root(self.comm, lambda: stored_size(paths[0]))):
-            check_room(self.comm, self.figures["command"], size, self._arguments)
-        if self._checkpoint and on_root(self.comm, self._checkpoint.exists):
-            # Anything but a checkpoint is refused: this file is replaced, and removed at the end.
-            StoredColumns(self.comm, self._checkpoint, "checkpoint").close()
+        check_job(self.comm, self.figures["command"], self._arguments, paths, written, self._config)
         return paths
 
     def task(self, inputs: Sequence[str]) -> Task:
@@ -134,26 +106,20 @@ class Run:
             self._clear_status()
             show_table(table)
             return
-        # What the result is, without what would make two runs' files differ.
-        about = {
-            key: self.figures[key]
-            for key in ("command", "nodes", "edges", "damping", "tol", "error_bound")
-            if key in self.figures
-        }
         with stage(self.comm, "write"), together(self.comm):
             for path in (self.outputs or [STANDARD_OUTPUT]) if outputs is None else outputs:
                 if path == STANDARD_OUTPUT:
                     self._clear_status()
-                write_table(self.comm, path, table, about, annex)
+                write_table(self.comm, path, table, about(self.figures), annex)
 
     def _clear_status(self) -> None:
         if self._display:
             self._display.stop_progress()
 
     def _conclude(self) -> None:
-        seconds = {name: timeline.seconds[name] for name in _STAGES}
+        seconds = {name: timeline.seconds[name] for name in STAGES}
         seconds["total"] = time.perf_counter() - self._invocation.began
-        memory = total(self.comm, _peak_memory())
+        memory = total(self.comm, peak_memory())
         if self._common.record:
             record = self.figures | {"seconds": seconds, "peak_memory_bytes": memory}
             text = json.dumps(record, indent=2) + "\n"
@@ -163,7 +129,7 @@ class Run:
         for name in options.getAll():
             if name in typed and not options.used(name) and not name.startswith(_READ_AT_EXIT):
                 note(f"warning: PETSc did not use the option -{name}; is it misspelt?")
-        parts = ", ".join(f"{name} {seconds[name]:.2f}" for name in _STAGES if seconds[name])
+        parts = ", ".join(f"{name} {seconds[name]:.2f}" for name in STAGES if seconds[name])
         note(
             f"{seconds['total']:.2f} s on {counted(self.comm.size, 'rank')} ({parts}), "
             f"peak memory {memory / 1e6:,.0f} MB"
@@ -183,5 +149,5 @@ class Run:
                 self._conclude()
                 raise
             self._conclude()
-            if self._checkpoint and self.comm.rank == 0:
-                self._checkpoint.resolve().unlink(missing_ok=True)
+            if (checkpoint := checkpoint_in(self._arguments)) and self.comm.rank == 0:
+                checkpoint.resolve().unlink(missing_ok=True)

@@ -22,7 +22,7 @@ from spectra.parallel.stages import stage
 __all__ = ["expand_inputs", "read_edges"]
 
 
-def _node_list(
+def read_node_list(
     comm: Comm, reading: Reading, nodes: Path | None, labels: Path | None, own: Sequence[Path]
 ) -> NodeList | None:
     """Collective. What the user declares of one side, or else the input's `own` files of nodes."""
@@ -37,7 +37,7 @@ def _node_lists(comm: Comm, reading: Reading, own: Sequence[Path]) -> list[NodeL
     """Collective."""
     sides = [(reading.row_nodes, reading.row_labels), (reading.column_nodes, reading.column_labels)]
     sides = sides if reading.two_sided else [(reading.nodes, reading.labels)]
-    return [_node_list(comm, reading, *side, own) for side in sides]
+    return [read_node_list(comm, reading, *side, own) for side in sides]
 
 
 def read_edges(comm: Comm, paths: Sequence[Path], reading: Reading) -> Edges:

@@ -235,7 +235,7 @@ def check_link_counts(owners: Ownership, links: int) -> None:
     check_index_width(owners.total, int(largest(owners.comm, links)), total(owners.comm, links))
 
 
-def _out_degrees(owners: Ownership, sources: Indices) -> Indices:
+def count_out_degrees(owners: Ownership, sources: Indices) -> Indices:
     halo = Halo(owners, localize(owners, sources))
     counts = np.zeros(halo.size, np.int64)
     count_ids(sources, 0, 0, counts)
@@ -303,7 +303,7 @@ def build_graph(
         offsets,
         sources,
         _checked_weights(comm, weights),
-        np.diff(offsets).astype(np.uint32) if both_ways else _out_degrees(owners, sources),
+        np.diff(offsets).astype(np.uint32) if both_ways else count_out_degrees(owners, sources),
         both_ways,
     )
     return graph, Tally(merged, total(comm, tally.self_loops), total(comm, tally.zero_weights))

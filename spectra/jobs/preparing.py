@@ -12,7 +12,7 @@ from spectra.formats.output import STANDARD_OUTPUT, check_writable, remove_lefto
 from spectra.formats.sizes import stored_size
 from spectra.jobs.room import check_room
 from spectra.options import Options
-from spectra.options.checkpointing import Checkpointing
+from spectra.options.checkpointing import checkpoint_in
 from spectra.parallel.agree import Comm, on_root
 
 STAGES = ("startup", "read", "setup", "solve", "write")
@@ -32,10 +32,6 @@ def peak_memory() -> int:
     return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def checkpoint_in(arguments: Sequence[object]) -> Path | None:
-    return next((each.checkpoint for each in arguments if isinstance(each, Checkpointing)), None)
-
-
 def side_files_in(arguments: Sequence[object]) -> list[Path]:
     return [path for each in arguments if isinstance(each, Options) for path in each.files()]
 
@@ -53,10 +49,11 @@ def check_job(
     arguments: Sequence[object],
     paths: Sequence[Path],
     outputs: Sequence[Path | None],
+    config: Path | None = None,
 ) -> None:
     """Collective. Check that a job on the input `paths` has room and can write."""
-    checkpoint = checkpoint_in(arguments)
-    check_files(comm, [*outputs, checkpoint], [*paths, *side_files_in(arguments)])
+    checkpoint, inputs = checkpoint_in(arguments), [*paths, *side_files_in(arguments)]
+    check_files(comm, [*outputs, checkpoint], [*inputs, config] if config else inputs)
     if len(paths) == 1 and (size := on_root(comm, lambda: stored_size(paths[0]))):
         check_room(comm, job, size, arguments)
     if checkpoint and on_root(comm, checkpoint.exists):

@@ -1,5 +1,6 @@
 """Saving a long run's progress."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,3 +31,8 @@ class Checkpointing(Options):
 
     def files(self) -> list[Path]:
         return []  # a checkpoint is an output
+
+
+def checkpoint_in(arguments: Iterable[object]) -> Path | None:
+    """The file that a job's arguments name, if they do."""
+    return next((each.checkpoint for each in arguments if isinstance(each, Checkpointing)), None)

@@ -16,7 +16,7 @@ from spectra.api.keywords import LISTS
 from spectra.api.part import Part
 from spectra.errors import InputError
 from spectra.formats.node_lists import NodeList, read_labels
-from spectra.formats.reading import _node_list
+from spectra.formats.reading import read_node_list
 from spectra.graph.mentions import Mentions
 from spectra.graph.numbering import number
 from spectra.jobs.task import HeldGraph
@@ -103,7 +103,7 @@ def _list_of(comm: Comm, reading: Reading, held: Mapping[str, Any], side: str) -
             mentions.add(names_for(objects_in(held[option]))[: 0 if comm.rank else None])
         return NodeList(option, number(comm, mentions))
     paths = getattr(reading, f"{side}nodes"), getattr(reading, f"{side}labels")
-    return _node_list(comm, reading, *paths, ())
+    return read_node_list(comm, reading, *paths, ())
 
 
 def _node_lists(comm: Comm, held: Mapping[str, Any], reading: Reading) -> list[NodeList | None]:

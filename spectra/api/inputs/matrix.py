@@ -10,7 +10,7 @@ from spectra.api.inputs.stripes import NAME, Stripe
 from spectra.compiled import Doubles, Hashes, Indices, Longs, Out, helper, kernel
 from spectra.errors import InputError
 from spectra.formats.node_lists import check_declared_size
-from spectra.graph.build import NO_WEIGHTS, _out_degrees, check_link_counts, count_ids
+from spectra.graph.build import NO_WEIGHTS, check_link_counts, count_ids, count_out_degrees
 from spectra.graph.edges import Edges, Nodes
 from spectra.graph.graph import Graph
 from spectra.graph.numbering import two_sides
@@ -176,7 +176,7 @@ class HeldMatrix:
         check_link_counts(owners, len(stripe.ids))
         offsets, sources = stripe.offsets, stripe.ids.copy()
         degrees = (
-            np.diff(offsets).astype(np.uint32) if undirected else _out_degrees(owners, sources)
+            np.diff(offsets).astype(np.uint32) if undirected else count_out_degrees(owners, sources)
         )
         weights = stripe.weights().copy() if weighted else None
         return Graph(

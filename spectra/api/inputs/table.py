@@ -14,7 +14,7 @@ from spectra.api.part import OR_PARTS
 from spectra.errors import InputError
 from spectra.formats.links import Links, numbered
 from spectra.formats.node_lists import NodeList
-from spectra.formats.readers.parquet import _cells, _shown_cells
+from spectra.formats.readers.parquet import cells_of, shown_cells
 from spectra.formats.tabular.batches import Batch, Ledger
 from spectra.formats.tabular.layout import Layout, Sample, find_layout
 from spectra.formats.tabular.link_rows import LinkRows
@@ -31,7 +31,7 @@ _COMPARED_ROWS = 256  # that tell whether the ranks' tables are copies
 
 
 def _cells_shown(table: Columns, rows: slice) -> list[list[str]]:
-    return [_shown_cells(arrow_column(rows_of(column, rows))) for column in table.values]
+    return [shown_cells(arrow_column(rows_of(column, rows))) for column in table.values]
 
 
 def _plan(table: Columns, reading: Reading) -> Layout:
@@ -96,7 +96,7 @@ class HeldEdges:
             for at, k in enumerate(rows.layout.wanted()):
                 values = arrow_column(rows_of(self.table.values[k], span))
                 try:
-                    columns.append(_cells(values, at == weight))
+                    columns.append(cells_of(values, at == weight))
                 except pa.ArrowException as error:
                     name = self.table.names[k]
                     raise InputError(

@@ -4,7 +4,6 @@ Each imports its job only when it runs, so that `--help` stays quick.
 """
 
 import keyword
-import pkgutil
 from collections.abc import Callable
 from importlib import import_module
 
@@ -18,8 +17,6 @@ _PANELS = {
     "Running on many ranks": "partition bench submit doctor",
 }
 PANEL_OF = {name: panel for panel, names in _PANELS.items() for name in names.split()}
-_HERE = {module.name.rstrip("_") for module in pkgutil.iter_modules(__path__)}
-PANEL_OF = {name: panel for name, panel in PANEL_OF.items() if name in _HERE}
 
 
 def function_of(command: str) -> Callable[..., None]:

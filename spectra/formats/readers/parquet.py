@@ -40,7 +40,7 @@ def _opened(file: TextFile) -> Iterator[Any]:
         yield table
 
 
-def _cells(values: Any, is_weight: bool = False) -> Column:
+def cells_of(values: Any, is_weight: bool = False) -> Column:
     """Text, with a blank for what is missing, or numbers where they say the same."""
     if pa.types.is_floating(values.type):
         numbers = values.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
@@ -61,9 +61,9 @@ def _holds_cells(field: Any) -> bool:
     return not pa.types.is_nested(field.type) and not field.name.startswith("__index_level_")
 
 
-def _shown_cells(values: Any) -> list[str]:
+def shown_cells(values: Any) -> list[str]:
     try:
-        return as_text(_cells(values)).to_pylist()
+        return as_text(cells_of(values)).to_pylist()
     except pa.ArrowException:  # a column of pictures, say, which matters only if it is chosen
         return ["?"] * len(values)
 
@@ -74,7 +74,7 @@ def _sample(file: TextFile) -> Sample:
         if len(set(names)) < max(2, len(names)):
             raise InputError(f"{file.name} needs two or more plain columns, with distinct names")
         first = next(table.iter_batches(SAMPLE_ROWS, columns=names, use_threads=False), None)
-        cells = [_shown_cells(first[name]) for name in names] if first else []
+        cells = [shown_cells(first[name]) for name in names] if first else []
     rows = [names, *zip(*cells, strict=True)]
     return Sample(file.name, rows, range(len(rows)), unit="row")
 
@@ -115,7 +115,7 @@ def _add(rows: LinkRows, k: int, file: TextFile, names: list[str], span: range) 
                 f"{file.name} has no column {min(missing)!r}; give all parts the same columns"
             )
         for before, batch in _batches(table, names, span.start, span.stop):
-            columns = [_cells(batch[name], at == weight) for at, name in enumerate(names)]
+            columns = [cells_of(batch[name], at == weight) for at, name in enumerate(names)]
             rows.add(Batch(k, np.arange(len(batch)) + before + 1, columns))
             if rows.links.ledger.failed:
                 return
