@@ -21,6 +21,7 @@ from spectra.parallel.agree import largest
 from spectra.parallel.stages import counted
 
 _SHORTFALL = 0.8  # M z may miss diag(M) by this share of it
+_FIRST_LOOK = 0.008  # the share of the residual at which z is usually good enough
 _ROUNDS = 8  # of refinement; each gains up to 15 digits
 _HUB = 100  # neighbours
 _PATIENCE, _PATIENCE_WITH_HUBS = 35, 120  # steps for z, after which a stronger method is cheaper
@@ -91,7 +92,7 @@ class HarmonicSolver:
             return self._largest(lacking / matrix.diagonal) / _SHORTFALL
 
         for _ in range(_ROUNDS):
-            step, excess, _ = self._attempt(missing, measure, 0.03, self._patience)
+            step, excess, _ = self._attempt(missing, measure, _FIRST_LOOK, self._patience)
             walks += step
             if excess <= 1:
                 return matrix.diagonal - lacking * matrix.free, self._stretched(walks)
@@ -111,7 +112,7 @@ class HarmonicSolver:
 
         if (excess := excess_of(residual, doubts)) > 1:
             step, excess, _ = self._attempt(
-                residual, measure, 0.3 / excess, _LONGER * self._patience
+                residual, measure, 0.7 / excess, _LONGER * self._patience
             )
             x += step
         return excess * tol

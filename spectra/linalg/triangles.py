@@ -155,6 +155,8 @@ def add_flows(
         own, high, low, size = x[node], sums[node], 0.0, 0.0
         for start, stop in ((lowers[node], lowers[node + 1]), (uppers[node + 1], uppers[node])):
             for k in range(np.uint64(start), np.uint64(stop)):
+                if x[ids[k]] == own:  # as nearly all are at the start
+                    continue
                 flow, lost = _exact_sum(x[ids[k]], -own)
                 if weights is not None:
                     gap, flow = flow, weights[k] * flow

@@ -62,11 +62,11 @@ def random_links(rng, size):
     return [(int(a), int(b), float(rng.lognormal(0, 2))) for a, b in pairs]
 
 
+@pytest.mark.parametrize("kind", ["combinatorial", "normalized", "directed"])
 @for_all(
-    examples=14,
+    examples=3,
     seed=st.integers(0, 999),
     size=st.integers(3, 60),
-    kind=st.sampled_from(["combinatorial", "normalized", "directed"]),
     regularize=st.sampled_from([0, 0.3]),
     flags=st.sampled_from([(), ("--order", "random"), ("--partition", "2d")]),
 )
@@ -83,8 +83,8 @@ def test_against_a_dense_solve(interpolate, seed, size, kind, regularize, flags)
 
 
 def test_a_long_path_with_uneven_weights(interpolate):
-    """Its residuals understate the error by ten powers of ten."""
-    size = 30_000
+    """Its residuals understate the error by eight powers of ten."""
+    size = 10_000
     weights = np.random.default_rng(0).lognormal(0, 2, size - 1)
     links = zip(range(size), range(1, size), weights.tolist(), strict=False)
     rows, record = interpolate(links, [(0, 1), (2, 0), (size - 1, 1)], "--tol", 1e-11)

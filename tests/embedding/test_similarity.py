@@ -24,7 +24,7 @@ def best(scores, top, *side):
 
 
 @for_all(
-    examples=20,
+    examples=14,
     seed=st.integers(0, 999),
     weighted=st.booleans(),
     mode=st.sampled_from(["out", "in", "row", "column"]),

@@ -112,8 +112,8 @@ def scipy_lu(sample, options):
 
 
 def _jacobi_steps(sample, options):
-    """Plain averaging needs about the square of CG's steps, over the digits to be gained."""
-    return int(_truth(sample, options)["steps"]) ** 2 // 5 + 20
+    """Plain averaging needs about the square of CG's steps."""
+    return int(_truth(sample, options)["steps"]) ** 2
 
 
 def sknetwork_dirichlet(sample, options):
