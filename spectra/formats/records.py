@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,9 +14,9 @@ import pyarrow.compute as pc
 from spectra.errors import InputError
 from spectra.formats.delimited import unescape_formulas
 from spectra.formats.detection import check_is_text, is_parquet
-from spectra.formats.hdf5 import StoredColumns, is_hdf5
+from spectra.formats.hdf5 import is_hdf5
 from spectra.formats.node_lists import joined_text
-from spectra.formats.tables import HeldTable, Table
+from spectra.formats.tables import HeldTable, Table, read_stored_table
 from spectra.formats.tabular.batches import Batch, Ledger, cell, shown
 from spectra.formats.tabular.cells import as_flags, numbers_in, uses_decimal_commas
 from spectra.formats.tabular.layout import is_float
@@ -30,14 +31,22 @@ from spectra.parallel.ownership import Ownership
 
 Record: TypeAlias = dict[str, Any]
 Wanted: TypeAlias = Callable[[str], bool]
+# Each column of a table of steps, and the list in a record that holds the same.
+HISTORY = {"iteration": "history_iterations", "seconds": "history_seconds", "error": "history"}
 _NAME_COLUMNS = "node|side|set|path|label|value|top_.*"  # these may only look numeric
 
 
-def is_record(path: Path) -> bool:
-    """Whether a file is named like a record or starts like one."""
-    if path.suffix.lower() == ".json":
-        return True
-    return path.is_file() and TextFile(path).start(14) == b'{\n  "command":'
+def flags_of(record: Record) -> list[tuple[str, ...]]:
+    """The run's flags, each with the word after it unless that is another flag."""
+    words: list[str] = []
+    for word in record.get("arguments", []):
+        joined = re.fullmatch(r"(?s)(--[\w-]+)=(.*)|(-o)(.+)", word)
+        words += filter(None, joined.groups()) if joined else [word]
+    return [
+        (word,) if after.startswith("-") else (word, after)
+        for word, after in pairwise([*words, "-"])
+        if word.startswith("-")
+    ]
 
 
 def read_record(comm: Comm, path: Path) -> Record:
@@ -50,25 +59,12 @@ def read_record(comm: Comm, path: Path) -> Record:
             raise InputError(f"cannot read {path}: {str(error.strerror).lower()}") from None
         except ValueError as error:
             raise InputError(f"{path} is not JSON ({error}); give what --record wrote") from None
-        if not isinstance(record, dict) or not {"command", "ranks", "seconds"} <= set(record):
-            raise InputError(f"{path} is not the record of a run; give what --record wrote")
-        return record
+        match record:
+            case {"command": str(), "ranks": int(), "seconds": dict()}:
+                return dict(record)
+        raise InputError(f"{path} is not the record of a run; give what --record wrote")
 
     return on_root(comm, read)
-
-
-def stored_kind(comm: Comm, path: Path) -> str | None:
-    """Collective. What an .h5 file holds: "graph", "table" or "tree". None for other files."""
-    if not on_root(comm, lambda: is_hdf5(path)):
-        return None
-    with StoredColumns(comm, path, "graph", "table", "tree") as store:
-        return str(store.attributes["kind"])
-
-
-def _from_store(comm: Comm, path: Path, wanted: Wanted) -> Table:
-    with StoredColumns(comm, path, "table", "tree") as store:
-        names = filter(wanted, json.loads(store.attributes["columns"]))
-        return {name: store.read(name) for name in names}
 
 
 def _from_parquet(comm: Comm, path: Path, wanted: Wanted) -> Table:
@@ -142,29 +138,8 @@ def read_result(comm: Comm, source: Path | HeldTable, wanted: Wanted = lambda _:
     if isinstance(source, HeldTable):
         return {name: column for name, column in source.columns.items() if wanted(name)}
     if on_root(comm, lambda: is_hdf5(source)):
-        return _from_store(comm, source, wanted)
+        return read_stored_table(comm, source, wanted, ("table", "tree"))
     file = TextFile(source)
     if on_root(comm, lambda: is_parquet(file)):
         return _from_parquet(comm, source, wanted)
     return _from_text(comm, file, wanted)
-
-
-def column_names(comm: Comm, path: Path) -> list[str]:
-    """Collective. What a file's columns are called, if it is a result. A pipe is left unread."""
-    if kind := stored_kind(comm, path):
-        with StoredColumns(comm, path, kind) as store:
-            return list(json.loads(store.attributes.get("columns", "[]")))
-
-    def header() -> list[str]:
-        if (file := TextFile(path)).is_pipe:
-            return []
-        if not is_parquet(file):
-            return [name.strip(' "') for name in re.split("[\t,;]", file.first_lines()[0])]
-        import pyarrow.parquet as pq  # slow to import, and seldom needed
-
-        try:
-            return list(pq.read_schema(path).names)
-        except (OSError, pa.ArrowException) as error:
-            raise InputError(f"cannot read {path} as Parquet: {error}") from None
-
-    return on_root(comm, header)

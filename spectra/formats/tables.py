@@ -1,7 +1,7 @@
 """Result tables. A table is named columns whose rows are spread over the ranks in order."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -94,7 +94,13 @@ def write_table(
         write_delimited(comm, path, batches_of(table), delimiter, delimiter.join(table) + "\n")
 
 
-def read_stored_table(comm: Comm, path: Path) -> Table:
-    """Collective. An even share of the rows of an .h5 result."""
-    with StoredColumns(comm, path, "table") as store:
-        return {name: store.read(name) for name in json.loads(store.attributes["columns"])}
+def read_stored_table(
+    comm: Comm,
+    path: Path,
+    wanted: Callable[[str], bool] = lambda _: True,
+    kinds: Sequence[str] = ("table",),
+) -> Table:
+    """Collective. An even share of the rows of an .h5 result, in the wanted columns."""
+    with StoredColumns(comm, path, *kinds) as store:
+        names = filter(wanted, json.loads(store.attributes["columns"]))
+        return {name: store.read(name) for name in names}

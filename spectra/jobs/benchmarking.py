@@ -12,6 +12,7 @@ from petsc4py import PETSc
 
 from spectra.distribute.partition import distributed
 from spectra.errors import NotConvergedError, SpectraError
+from spectra.formats.records import HISTORY
 from spectra.formats.tables import Table
 from spectra.graph.graph import Graph
 from spectra.jobs.loading import load_graph, summarize
@@ -23,7 +24,6 @@ from spectra.parallel.stages import counted, note, stage, timeline
 from spectra.ranking.pagerank import solve_pagerank
 
 _REPORTED = ("method", "iterations", "matvecs", "error_bound", "words", "max_messages")
-_HISTORY = {"iteration": "history_iterations", "seconds": "history_seconds", "error": "history"}
 
 
 @dataclass(frozen=True)
@@ -152,9 +152,9 @@ class Bench:
     def history(self) -> Table:
         """The estimated error after each step. A run's last row has its proven bound."""
         rows = [
-            trial.settings | dict(zip(_HISTORY, step, strict=True))
+            trial.settings | dict(zip(HISTORY, step, strict=True))
             for trial in self._trials
-            for step in zip(*(trial.report[name] for name in _HISTORY.values()), strict=True)
+            for step in zip(*(trial.report[name] for name in HISTORY.values()), strict=True)
         ]
         return table_of(self.comm, rows)
 

@@ -38,17 +38,14 @@ def _graph(
     return load(replace(task, paths=paths), reading, distribution, with_balance=False)
 
 
-def _tree_section(comm: Comm, path: Path, graph: Graph | None, top: int) -> Section:
+def _tree_section(comm: Comm, path: Path, label: str, graph: Graph | None, top: int) -> Section:
     from spectra.clustering.result import ClusterTree  # it has kernels to load
     from spectra.report.page.tree import tree_section
 
     with stage(comm, "read"):
         tree = ClusterTree.read(comm, path)
     with stage(comm, "solve"):
-        try:
-            return tree_section(tree, graph, top)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+        return tree_section(tree, label, graph, top)
 
 
 def _table_section(comm: Comm, path: Path, figures: Record, top: int) -> Section:
@@ -65,52 +62,42 @@ def _label(path: Path, paths: Sequence[Path]) -> str:
     return path.name if sum(each.name == path.name for each in paths) == 1 else str(path)
 
 
-def _run(path: Path, figures: Record) -> Section:
-    try:
-        return run_of(figures)
-    except (TypeError, ValueError, AttributeError):
-        raise InputError(f"{path} is not the record of a run; give what --record wrote") from None
-
-
 def _sections(
-    task: Task, files: dict[Path, Contents], graph: Graph | None, top: int
+    task: Task, files: dict[Path, Contents], graph: Graph | None, options: Reporting
 ) -> list[Section]:
     """Collective. One for each result, and one for each record that belongs to none of them."""
     comm, sections = task.comm, []
     records = {path: read_record(comm, path) for path in files if files[path].kind == "record"}
-    runs = {path: _run(path, record) for path, record in records.items()}
-    unclaimed = dict(runs)
+    unclaimed = dict(records)
     for path, (kind, _, about) in files.items():
         if kind not in ("tree", "table"):
             continue
-        record = record_of(path, about, records)
-        if kind == "tree":
-            section = _tree_section(comm, path, graph, top)
-        else:
-            section = _table_section(comm, path, records[record] if record else about, top)
-        if record:
+        label = _label(path, task.paths)
+        if record := record_of(path, about, records):
+            about = records[record]
             unclaimed.pop(record, None)
-        sections.append(
-            section
-            | {"file": _label(path, task.paths), "run": runs[record] if record else run_of(about)}
-        )
+        if kind == "tree":
+            section = _tree_section(comm, path, label, graph, options.most_names())
+        else:
+            section = _table_section(comm, path, about, options.most_rows())
+        sections.append(section | {"file": label, "run": run_of(about)})
     return sections + [
-        {"kind": "record", "file": _label(path, task.paths), "run": run, "left_out": []}
-        for path, run in unclaimed.items()
+        {"kind": "record", "file": _label(path, task.paths), "run": run_of(record), "left_out": []}
+        for path, record in unclaimed.items()
     ]
 
 
 def report(task: Task, options: Reporting, reading: Reading, distribution: Distribution) -> bytes:
     """Collective. The page on rank 0, and nothing on the others."""
     comm = task.comm
-    files = {path: contents_of(comm, path) for path in task.paths}
+    files = {path: contents_of(comm, path, reading) for path in task.paths}
     parts = [path for path in files if files[path].kind == "graph"]
     trees = [contents for contents in files.values() if contents.kind == "tree"]
     graph = _graph(task, parts, reading, distribution, any("side" in t.columns for t in trees))
-    sections = _sections(task, files, graph, options.top)
+    sections = _sections(task, files, graph, options)
     if graph and not trees:
         with stage(comm, "solve"):
-            section = graph_section(graph, name_columns(graph.nodes), options.top)
+            section = graph_section(graph, name_columns(graph.nodes), options.most_rows())
         sections.append(section | {"file": describe([path.name for path in parts])})
     sections.sort(key=lambda section: (_ORDER.index(section["kind"]), section["file"]))
     for section in sections:

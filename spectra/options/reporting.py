@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from spectra.options.base import Options, option, require
 
+_USUAL_ROWS = 20_000
+_USUAL_NAMES = 100_000  # a search may be for any of them, while a list is read from its top
 _MOST_ROWS = 1_000_000  # a browser takes seconds to open and sort that many
 
 
@@ -12,7 +14,20 @@ class Reporting(Options):
     title = "Page"
 
     heading: str | None = option(None, "The page's title.", "TEXT", "--title")
-    top: int = option(20_000, "Hold at most N rows or names of each result.", "N")
+    top: int | None = option(
+        None,
+        f"Hold at most N rows of a result ({_USUAL_ROWS:,}) or names of a tree ({_USUAL_NAMES:,}).",
+        "N",
+    )
 
     def __post_init__(self) -> None:
-        require(1 <= self.top <= _MOST_ROWS, f"--top {self.top}: must be from 1 to {_MOST_ROWS:,}")
+        require(
+            self.top is None or 1 <= self.top <= _MOST_ROWS,
+            f"--top {self.top}: must be from 1 to {_MOST_ROWS:,}",
+        )
+
+    def most_rows(self) -> int:
+        return self.top or _USUAL_ROWS
+
+    def most_names(self) -> int:
+        return self.top or _USUAL_NAMES

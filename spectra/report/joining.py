@@ -8,10 +8,12 @@ from spectra.formats.tables import Table
 from spectra.formats.tabular.cells import as_flags
 from spectra.graph.edges import Nodes
 from spectra.graph.numbering import look_up
-from spectra.parallel.agree import Comm
+from spectra.options import require
+from spectra.parallel.agree import Comm, total
 from spectra.parallel.columns import Column, as_text, take
 from spectra.parallel.exchange import fetch
 from spectra.parallel.ownership import Ownership
+from spectra.parallel.stages import counted
 
 
 def is_column(table: Table) -> Flags:
@@ -44,6 +46,29 @@ def rows_in(comm: Comm, table: Table, names: Column, are_columns: Flags) -> Long
     return rows
 
 
-def rows_of_nodes(nodes: Nodes, table: Table) -> Longs:
-    """Collective. `rows_in`, for a graph's nodes. Given a tree's `names`, that is their order."""
-    return rows_in(nodes.owners.comm, table, nodes.names, nodes.is_column())
+def matched_rows(nodes: Nodes, table: Table, name: str) -> tuple[Longs, list[str]]:
+    """Collective. `rows_in` for a graph's nodes, and remarks on what either lacks.
+
+    A result that was evidently made of another graph is refused.
+    """
+    comm, is_bipartite = nodes.owners.comm, nodes.row_count is not None
+    mend = "give the graph that it was made from, with the same reading options"
+    require(
+        is_bipartite == ("side" in table),
+        f"of {name} and the graph, only {'the graph' if is_bipartite else name} has two sides; "
+        + mend,
+    )
+    rows, count = rows_in(comm, table, nodes.names, nodes.is_column()), nodes.owners.total
+    found, listed = total(comm, (rows >= 0).sum()), total(comm, len(table["node"]))
+    require(
+        2 * found > min(count, listed),
+        f"only {found:,} of the graph's {counted(count, 'node')} are in {name}; {mend}",
+    )
+    remarks = []
+    if found < count:
+        remarks.append(
+            f"The matrix omits {counted(count - found, 'node')} that {name} lacks, or has twice."
+        )
+    if found < listed:
+        remarks.append(f"The graph lacks {counted(listed - found, 'node')} of {name}.")
+    return rows, remarks

@@ -7,20 +7,20 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from spectra.compiled import Doubles
-from spectra.formats.records import Record
+from spectra.formats.records import HISTORY, Record, flags_of
 from spectra.formats.tables import Table
 from spectra.parallel.agree import Comm
 from spectra.parallel.stages import counted
 
 Run: TypeAlias = dict[str, Any]  # a record's keys, and "file"
 COSTS = ("rows_imbalance", "nnz_imbalance", "words", "max_messages")
-_SETTINGS = ("command", "solver", "preconditioner", "strategy", "ranks", "damping")
-STEPS = {"iteration": "history_iterations", "seconds": "history_seconds", "error": "history"}
+_SETTINGS = ("command", "solver", "preconditioner", "strategy", "ranks", "damping", "flags")
+_TELLING = ("strategy", "solver", "damping", "command")  # the first labels runs that are alike
+_OF_NO_EFFECT = ("-o", "--output", "--record", "--checkpoint", "-q", "--quiet")  # on the work
 
 
 def runs_of_record(record: Record) -> list[Run]:
-    shared = {name: record[name] for name in ("tol",) if name in record}
-    return [shared | run for run in record.get("runs") or record.get("strategies") or [record]]
+    return record.get("runs") or record.get("strategies") or [record]
 
 
 def runs_of_table(comm: Comm, table: Table) -> list[Run]:
@@ -29,11 +29,11 @@ def runs_of_table(comm: Comm, table: Table) -> list[Run]:
     rows = [
         dict(zip(table, row, strict=True)) for part in comm.allgather(list(mine)) for row in part
     ]
-    if not set(STEPS) <= set(table):
+    if not set(HISTORY) <= set(table):
         return rows
     runs: dict[tuple[Any, ...], Run] = {}
     for row in rows:
-        steps = {name: row.pop(column) for column, name in STEPS.items()}
+        steps = {name: row.pop(column) for column, name in HISTORY.items()}
         run = runs.setdefault(tuple(row.values()), row | {name: [] for name in steps})
         for name, value in steps.items():
             run[name].append(value)
@@ -52,15 +52,19 @@ def _worded(setting: str, value: Any) -> str:
 
 def labels_of(runs: Sequence[Run], but: Sequence[str] = ()) -> list[str]:
     """What tells each run from the others: its settings, and its file if those are not enough."""
-    settings = [{name: _worded(name, run.get(name)) for name in _SETTINGS} for run in runs]
-    told = [n for n in _SETTINGS if n not in but and len({each[n] for each in settings}) > 1]
-    told = told or [name for name in ("strategy", "solver", "damping") if name in runs[0]][:1]
-    labels = [", ".join(filter(None, map(each.get, told))) for each in settings]
+    settings = [{n: _worded(n, run[n]) for n in _SETTINGS if n in run} for run in runs]
+    told = [n for n in _SETTINGS if n not in but and len({s[n] for s in settings if n in s}) > 1]
+    labels = [
+        ", ".join(filter(None, map(each.get, told or [n for n in _TELLING if n in each][:1])))
+        for each in settings
+    ]
     labels = [label.replace(", with ", " with ") for label in labels]
     files = defaultdict(set)
     for run, each in zip(runs, settings, strict=True):
         files[tuple(each.values())].add(run["file"])
-    if all(labels) and all(len(each) == 1 for each in files.values()):
+    # Files that know different settings may differ in one that only some of them tell.
+    known = {tuple(name in run for name in ("ranks", "damping")) for run in runs}
+    if all(labels) and len(known) == 1 and all(len(each) == 1 for each in files.values()):
         return labels
     return [
         run["file"] + f": {label}" * bool(label) for run, label in zip(runs, labels, strict=True)
@@ -84,7 +88,7 @@ def traces(runs: Sequence[Run]) -> dict[str, list[Trace]]:
     apart = 1 < len(dampings) <= len(runs) // 2
     labels, rows = labels_of(runs, ["damping"] if apart else []), defaultdict(list)
     for run, label in zip(runs, labels, strict=True):
-        curves = (np.array(run[name], float) for name in STEPS.values())
+        curves = (np.array(run[name], float) for name in HISTORY.values())
         trace = Trace._make([label, label.partition(" with ")[0], *curves, run.get("tol")])
         rows[_worded("damping", run.get("damping")) if apart or len(dampings) == 1 else ""].append(
             trace
@@ -106,6 +110,13 @@ class Timing(NamedTuple):
         return self.speedups() * self.ranks[0] / self.ranks
 
 
+def is_whole_job(run: Run) -> bool:
+    """Not one that was resumed or gave up. A fixed number of steps is a job too."""
+    is_fixed = any(flag == "--iterations" for flag, *_ in flags_of(run))
+    gave_up = run.get("status") == "gave up" or run.get("converged") is False
+    return not run.get("resumed_at") and (is_fixed or not gave_up)
+
+
 def _times(run: Run) -> dict[str, float]:
     if "solve_seconds" in run:
         return {"": run["setup_seconds"] + run["solve_seconds"]}
@@ -114,13 +125,14 @@ def _times(run: Run) -> dict[str, float]:
 
 
 def timings(runs: Sequence[Run]) -> list[Timing]:
-    """Records of one job on one graph form a series, and so does each damping of a `bench`."""
+    """Records of one job, graph and set of flags form a series, as does a damping of `bench`."""
 
     def series(run: Run) -> Run:
         if "solve_seconds" in run:
             return {"file": run["file"], "damping": run.get("damping")}
         size = counted(run["edges"], "link") if "edges" in run else run["command"]
-        return {"file": size} | {name: run.get(name) for name in ("command", "solver", "damping")}
+        flags = {" ".join(each) for each in flags_of(run) if each[0] not in _OF_NO_EFFECT}
+        return {"file": size, "command": run["command"], "flags": " ".join(sorted(flags))}
 
     best: dict[str, dict[float, float]] = defaultdict(dict)
     for run, label in zip(runs, labels_of(list(map(series, runs))), strict=True):

@@ -66,7 +66,7 @@ def _looked_up(comm: Comm, labels: Labels, sample: Table) -> Text:
 
 def _classes_or_amounts(cells: Text, labels: Labels) -> Column:
     numbers = numbers_in(cells, labels.decimal_commas)
-    if labels.heading == "cluster":
+    if labels.heading.partition(" ")[0] == "cluster":
         return pc.if_else(numbers == -1, "", cells)
     given = numbers[~blank(cells) & ~as_flags(pc.equal(cells, "nan"))]
     are_amounts = labels.heading in _WHOLE_AMOUNTS or (given != np.floor(given)).any()

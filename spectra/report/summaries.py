@@ -1,16 +1,17 @@
-"""What the pictures of trees, degrees and loads are drawn from. All are small."""
+"""What the pictures of trees and loads are drawn from. All are small."""
 
 from typing import NamedTuple
 
 from spectra.clustering.tree import Tree
+from spectra.compiled import Longs
 from spectra.distribute.costs import Costs
-from spectra.formats.tables import Table
 from spectra.report.runs import Run
 
 
 class Branches(NamedTuple):
     splits: Tree
-    leaves: Table  # as `describe` gives them
+    sizes: dict[str, Longs]  # by side, for each cluster
+    names: dict[str, list[list[str]]]  # likewise
     stored_count: int  # the clusters before any were merged
 
 

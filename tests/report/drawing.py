@@ -1,13 +1,23 @@
 """Running the job behind `plot`, and small graphs to draw."""
 
+import time
 from dataclasses import fields
 
 import numpy as np
+from mpi4py import MPI
 
+from spectra.cli.main import execute
 from spectra.jobs.plotting import plot
 from spectra.jobs.task import Task
 from spectra.options import Distribution, Reading, Stopping
 from spectra.options.plotting import Plotting
+
+ALONE = MPI.COMM_SELF
+
+
+def run(*arguments):
+    """A command, in a test that is not collective."""
+    execute([*map(str, arguments), "--quiet"], time.perf_counter())
 
 
 def draw(comm, kind, *paths, **options):
@@ -25,6 +35,10 @@ def from_root(picture, extract):
     """What `extract` makes of the figure, on every rank."""
     assert (picture.figure is None) == (picture.comm.rank > 0)
     return picture.comm.bcast(extract(picture.figure) if picture.figure else None)
+
+
+def lines(figure):
+    return [[line.get_xydata() for line in axes.lines] for axes in figure.axes]
 
 
 def market(rows=60, columns=44):

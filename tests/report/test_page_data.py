@@ -8,6 +8,7 @@ import pytest
 
 from spectra.errors import InputError
 from spectra.report.page import tree as tree_page
+from tests.report.drawing import run
 from tests.report.pages import market_links, sections_of, shades_of, web_links, write_links
 from tests.tables import read_rows, read_scores
 
@@ -24,11 +25,16 @@ def links_file(comm, folder):
 
 @pytest.fixture
 def report(spectra, folder):
-    def run(*arguments):
+    def sections(*arguments):
         spectra("report", *arguments, "-o", folder / "page.html")
         return sections_of(folder / "page.html")
 
-    return run
+    return sections
+
+
+def report_alone(*paths):
+    run("report", *paths, "-o", page := paths[0].with_name("page.html"))
+    return sections_of(page)
 
 
 @pytest.fixture
@@ -146,31 +152,45 @@ def test_a_ranking_in_every_format(spectra, folder, report, links_file):
     assert bounds == [None, bound, bound, None]
 
 
-def test_ties_end_the_proven_places_and_a_short_file_is_pointed_out(spectra, folder, report, write):
-    links = write("links.txt", "b a\nc a\nd a\na e\n")
-    spectra("pagerank", links, "--top", 4, "-o", folder / "scores.h5")
-    (section,) = report(folder / "scores.h5")
+def test_ties_end_the_proven_places_and_a_short_file_is_pointed_out(tmp_path):
+    (links := tmp_path / "links.txt").write_text("b a\nc a\nd a\na e\n")
+    files = tmp_path / "scores.h5", tmp_path / "scores.tsv"
+    run("pagerank", links, "--top", 4, "-o", files[0], "-o", files[1])
+    section, bare = report_alone(*files)
+    assert (section["pagerank"], bare["pagerank"]) == (True, False)  # `similar` writes the like
     assert dict(section["columns"])["node"] == ["e", "a", "b", "c"]
     assert (section["proven"], section["hosts"]) == (2, None)
     assert "only 4 of the nodes" in section["left_out"][0]
 
 
-def test_records_join_their_own_results(comm, spectra, folder, report, links_file):
-    links, files = links_file(web_links(30)), []
+def test_records_join_their_own_results(tmp_path):
+    links, files = write_links(tmp_path / "links.csv", web_links(30)), []
     for name, damping in (("a.h5", 0.5), ("b.tsv", 0.6), ("unused.h5", 0.7)):
-        spectra("pagerank", links, "--damping", damping, f"--output={folder / name}")
-        files += [folder / f"{damping}.json", folder / name]
-        comm.Barrier()
-        if comm.rank == 0:
-            (folder / "record.json").rename(files[-2])
-    sections = report(*reversed(files[:-1]), links)
+        files += [record := tmp_path / f"{damping}.json", tmp_path / name]
+        run("pagerank", links, "--damping", damping, f"--output={files[-1]}", "--record", record)
+    sections = report_alone(*reversed(files[:-1]), links)
     assert [each["kind"] for each in sections] == ["ranking", "ranking", "graph", "record"]
     runs = [each["run"] for each in sections if "run" in each]
-    assert [run["figures"]["damping"] for run in runs] == [0.5, 0.6, 0.7]
-    assert all(run["history"]["error"][-1] == run["figures"]["error_bound"] for run in runs)
+    assert [each["figures"]["damping"] for each in runs] == [0.5, 0.6, 0.7]
+    assert all(each["history"]["error"][-1] == each["figures"]["error_bound"] for each in runs)
     into = Counter(target for _, target, _ in web_links(30))
     listed = dict(sections[2]["columns"])
     assert dict(zip(listed["node"], listed["links in"], strict=True)) == into
+
+
+def test_links_under_a_header_like_a_results_are_a_graph(tmp_path):
+    (tmp_path / "a.csv").write_text("node,neighbour\na,b\n")
+    (tmp_path / "b.csv").write_text("node,label\na,b\n")
+    for name, end in (("a.csv", "neighbour"), ("b.csv", "label")):
+        (section,) = report_alone(tmp_path / name, "--source", "node", "--target", end)
+        assert (section["kind"], section["links"]) == ("graph", 1)
+
+
+def test_a_tree_of_ordinary_size_keeps_every_name(tmp_path):
+    links = write_links(tmp_path / "star.csv", [("hub", k, 1) for k in range(30_000)])
+    run("cocluster", links, "--clusters", 1, "-o", tmp_path / "tree.h5")
+    (section,) = report_alone(tmp_path / "tree.h5")
+    assert set(section["names"]["node"]) == {"hub", *map(str, range(30_000))}
 
 
 def test_other_tables_keep_their_first_rows(report, write):
@@ -188,9 +208,11 @@ def test_other_tables_keep_their_first_rows(report, write):
 
 def test_refusals(spectra, folder, report, clustered, links_file, write):
     tree, _ = clustered
+    spectra("cluster", folder / "links.csv", "-o", plain := folder / "plain.h5")
     damaged = '{"command": "pagerank", "ranks": 1, "seconds": 3}'
     for arguments, message in [
-        ([tree, links_file([("x", "y", 1)], "other.csv")], "tree.h5: the graph has 0 of"),
+        ([tree, links_file([("x", "y", 1)], "other.csv")], "0 of the graph's 2 .* tree.h5"),
+        ([tree, plain, folder / "links.csv"], "only the graph has two sides"),
         ([tree, "--undirected"], "--undirected applies to a graph"),
         ([tree, write("other.json", "[1]")], "not the record of a run"),
         ([write("damaged.json", damaged)], "not the record of a run"),

@@ -3,17 +3,17 @@
 import json
 import os
 import shutil
-import time
 
 import pytest
 
-from spectra.cli.main import execute
+from tests.report.drawing import run
 from tests.report.pages import AWKWARD, market_links, web_links, write_links
 from tests.tables import read_rows, read_scores
 
 webdriver = pytest.importorskip("selenium.webdriver")
 Keys = webdriver.Keys
 
+LONG = "long " * 62 + "name"
 FLAGS = [
     "--headless",
     "--disable-gpu",
@@ -48,6 +48,8 @@ def files(browser, tmp_path_factory):
     write_links(folder / "bids.csv", market_links(90))
     write_links(folder / "links.csv", web_links(120))
     write_links(folder / "odd.csv", [(a, b, 1) for a in AWKWARD for b in AWKWARD])
+    (folder / "ids.tsv").write_text("node\tcore\n" + "".join(f"{k}\t1\n" for k in range(99, 0, -1)))
+    write_links(folder / "long.csv", [(a, b, 1) for a in "xy" for b in (LONG, "z")])
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         for words, last in [
@@ -59,9 +61,12 @@ def files(browser, tmp_path_factory):
             ["describe odd-tree.h5 -o", "odd-table.parquet"],
             ["pagerank odd.csv --record odd.json -o", "<img src=x>.h5"],
             ["report odd*.h5 odd*.parquet <*.h5 odd.json -o odd.html --title", AWKWARD[0]],
+            ["cocluster long.csv --clusters 1 -o", "long.h5"],
+            ["report long.h5 ids.tsv --top 99 -o", "long.html"],
+            ["report tree.h5 --top 200 -o", "part.html"],
             ["report links.csv run.json -o", "graph.html"],
         ]:
-            execute([*words.split(), last, "--quiet"], time.perf_counter())
+            run(*words.split(), last)
     return folder
 
 
@@ -80,6 +85,11 @@ class Page:
 
     def click(self, label):
         self.browser.find_element("xpath", f"//button[.='{label}']").click()
+
+    def fill(self, selector, text):
+        """At once, as by pasting."""
+        script = "arguments[0].value = arguments[1]; arguments[0].dispatchEvent(new Event('input'))"
+        self.browser.execute_script(script, self.one(selector), text)
 
     def press(self, *keys):
         self.browser.switch_to.active_element.send_keys(*keys)
@@ -157,6 +167,17 @@ def test_search_finds_a_cluster_by_keyboard(visit, files):
     second = page.all(".tile", "data-clusters")[1]
     page.press(Keys.ENTER)
     assert page.all(".panel h3")[0].endswith(f" {second}")
+
+
+def test_search_finds_whole_names_or_says_why_not(visit):
+    page = visit("long.html")
+    page.fill(".search input", LONG)
+    assert page.all(".search [role=status]") == ["1 name found."]
+    page.fill("section.table input", "7")
+    assert page.all("section.table td.text")[:3] == ["7", "97", "87"]
+    page = visit("part.html")
+    page.fill(".search input", "shop")
+    assert "spectra lookup tree.h5 NAME finds any" in page.all(".search [role=status]")[0]
 
 
 def test_names_expand_and_clusters_sort(visit):

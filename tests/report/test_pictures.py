@@ -1,19 +1,16 @@
 """What is drawn, read back from the figures and compared with independent answers."""
 
-import json
 from collections import Counter
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from mpi4py import MPI
 
 from spectra.errors import InputError
-from tests.report.drawing import draw, edge_list, from_root, market, summed
+from tests.report.drawing import ALONE, draw, edge_list, from_root, lines, market, run, summed
 from tests.tables import read_rows
 
 MARKET = market()
-ALONE = MPI.COMM_SELF
 ODD_NAMES = ["$x^2$", "$\\frac{$", "_under", "<b>&amp;</b>", "--"]
 
 
@@ -26,10 +23,6 @@ def clustered(spectra, write, folder):
 
 def images(figure):
     return [image.get_array().filled(0) for axes in figure.axes for image in axes.images]
-
-
-def lines(figure):
-    return [[line.get_xydata() for line in axes.lines] for axes in figure.axes]
 
 
 def permuted(rows):
@@ -55,11 +48,11 @@ def test_the_matrix_is_reordered_level_by_level(comm, clustered):
     assert names == [row["node"] for row in rows if row["side"] == "row"][15:45]
 
 
-def test_the_matrix_follows_any_order(comm, spectra, write, folder):
-    matrix = MARKET[:44] | np.eye(44, dtype=bool)
-    graph = write("links.tsv", edge_list(matrix))
-    spectra("order", graph, "--order", "random", "-o", order := folder / "order.csv", "-q")
-    spectra("import", graph, "--order", "random", "-o", stored := folder / "g.h5", "-q")
+def test_the_matrix_follows_any_order(tmp_path):
+    matrix, graph = MARKET[:44] | np.eye(44, dtype=bool), tmp_path / "links.tsv"
+    graph.write_text(edge_list(matrix))
+    run("order", graph, "--order", "random", "-o", order := tmp_path / "order.csv")
+    run("import", graph, "--order", "random", "-o", stored := tmp_path / "g.h5")
     nodes = [int(row["node"]) for row in sorted(read_rows(order), key=lambda r: int(r["order"]))]
     shuffled = matrix[nodes][:, nodes]
     for paths, name, expected in [
@@ -68,7 +61,7 @@ def test_the_matrix_follows_any_order(comm, spectra, write, folder):
         ([stored], "auto", shuffled),
         ([stored], "file", matrix),
     ]:
-        picture = draw(comm, "matrix", *paths, order=name, pixels=22)
+        picture = draw(ALONE, "matrix", *paths, order=name, pixels=22)
         assert np.array_equal(from_root(picture, images), [summed(expected, (2, 2))])
 
 
@@ -114,25 +107,14 @@ def test_degrees_are_counted_on_each_side(comm, write):
         assert at_least[1][0, 1] == pytest.approx((degrees >= at_least[1][0, 0]).sum())
 
 
-def test_loads_are_those_of_equal_ranges(comm, write):
-    matrix = MARKET[:44] | np.eye(44, dtype=bool)
-    picture = draw(comm, "load", write("g.tsv", edge_list(matrix)), parts=4, partition="rows")
+def test_loads_are_those_of_equal_ranges(tmp_path):
+    matrix, graph = MARKET[:44] | np.eye(44, dtype=bool), tmp_path / "links.tsv"
+    graph.write_text(edge_list(matrix))
+    picture = draw(ALONE, "load", graph, parts=4, partition="rows")
     bars = from_root(picture, lambda f: [[b.get_height() for b in a.patches] for a in f.axes])
     needed = (summed(matrix, (1, 11)) > 0) & (np.arange(44)[:, None] // 11 != np.arange(4))
     messages = (summed(needed, (11, 1)) > 0).sum(axis=1)
     assert np.array_equal(bars, [[11] * 4, summed(matrix, (44, 11))[0], needed.sum(0), messages])
-
-
-def test_a_bench_draws_alike_from_its_record_and_its_history(comm, spectra, write, folder):
-    graph, history = write("g.tsv", edge_list(MARKET)), folder / "history.csv"
-    options = "--solver", "power", "--damping", 0.5, "--damping", 0.9, "-o", folder / "s.tsv"
-    runs = spectra("bench", "solvers", graph, *options, "--history", history, "-q")["runs"]
-    for path in (folder / "record.json", history):
-        picture = draw(comm, "convergence", path)
-        for drawn, x in zip(from_root(picture, lines), ("iterations", "seconds"), strict=True):
-            expected = [[run[f"history_{x}"], run["history"]] for run in runs]
-            assert [line.T.tolist() for line in drawn[:2]] == expected
-        assert [trace.label for trace in picture.data[""]] == ["damping 0.5", "damping 0.9"]
 
 
 def test_points_take_their_clusters_colours(comm, clustered, write):
@@ -155,21 +137,6 @@ def test_points_take_their_clusters_colours(comm, clustered, write):
         assert len(colors) == len({each[1:] for each in colors}) == 4
 
 
-def record(ranks, solve):
-    seconds = {"setup": 1, "solve": solve, "total": solve + 5}
-    return json.dumps({"command": "cocluster", "ranks": ranks, "edges": 9, "seconds": seconds})
-
-
-def test_scaling_takes_the_best_time_on_each_rank_count(tmp_path):
-    runs = {"a": (8, 4), "b": (2, 11), "c": (8, 3)}
-    for name, run in runs.items():
-        (tmp_path / f"{name}.json").write_text(record(*run))
-    (tmp_path / "b.tsv").write_text("ranks\tsetup_seconds\tsolve_seconds\n2\t1\t11\n8\t1\t3\n")
-    for pattern in ("*.json", "*.tsv"):
-        drawn = lines(draw(ALONE, "scaling", *tmp_path.glob(pattern)).figure)
-        assert [each[0][:, 1].tolist() for each in drawn] == [[12, 4], [1, 3], [1, 0.75]]
-
-
 def test_names_stay_text(tmp_path):
     import matplotlib
 
@@ -189,6 +156,15 @@ def test_names_stay_text(tmp_path):
     assert matplotlib.rcParams.copy() == settings
 
 
+def test_a_name_in_the_tree_stays_whole(tmp_path):
+    names, graph = ["a; b", "c" * 200, "d"], tmp_path / "g.tsv"
+    graph.write_text("from\tto\n" + "".join(f"{a}\t{b}\n" for a in names for b in names if a < b))
+    run("cluster", graph, "--clusters", 1, "-o", tmp_path / "t.h5")
+    picture = draw(ALONE, "tree", tmp_path / "t.h5")
+    assert picture.data.names == {"nodes": [names]}
+    assert [text.get_text() for text in picture.figure.axes[-1].texts] == ["a; b"]
+
+
 def test_the_command_writes_each_format(spectra, write, folder):
     outputs = [word for name in ("p.png", "p.SVG", "p.pdf") for word in ("-o", folder / name)]
     graph = write("g.tsv", "1\t2\n")
@@ -200,24 +176,13 @@ def test_the_command_writes_each_format(spectra, write, folder):
     assert not list(folder.glob("*q.*"))
 
 
-def test_a_table_of_costs_is_drawn_as_it_stands(tmp_path):
-    path = tmp_path / "costs.csv"
-    path.write_text(
-        "strategy,rows_imbalance,nnz_imbalance,words,max_messages\nrows,1,3,9,2\n2d,2,1,0,0\n"
-    )
-    axes = draw(ALONE, "load", path).figure.axes
-    assert [[bar.get_width() for bar in a.patches] for a in axes] == [
-        [1, 2],
-        [3, 1],
-        [9, 0],
-        [2, 0],
-    ]
-    assert [text.get_text() for text in axes[0].get_yticklabels()] == ["rows", "2d"]
-
-
 def test_wrong_inputs_are_refused_with_the_right_one(comm, spectra, clustered, write, folder):
     graph, tree, table = clustered
-    other, run = write("o.tsv", "from\tto\na\tb\nc\td\n"), write("r.json", record(1, 1))
+    other = write("o.tsv", "from\tto\na\tb\nc\td\n")
+    record = write(
+        "r.json",
+        '{"command": "cocluster", "ranks": 1, "seconds": {"setup": 0, "solve": 1, "total": 1}}',
+    )
     points = write("x.tsv", "node\tx1\tx2\na\t1\t2\nb\t1\tinf\n")
     spectra("cocluster", other, "--clusters", 2, "-o", pieces := folder / "p.h5", "-q")
     for kind, paths, options, message in [
@@ -230,11 +195,12 @@ def test_wrong_inputs_are_refused_with_the_right_one(comm, spectra, clustered, w
         ("matrix", [graph], {"levels": "1"}, "needs the graph's tree"),
         ("matrix", [graph, table], {"depth": 1}, "--depth cuts back a stored tree"),
         ("degrees", [graph], {"zoom": "1:2"}, "--zoom is for `plot fiedler` and `plot matrix`"),
-        ("convergence", [run], {}, "`spectra cocluster`, which has no history.*--history"),
+        ("convergence", [record], {}, "`spectra cocluster`, which has no history.*--history"),
         ("convergence", [write("n.json", "[1]")], {}, "not the record of a run"),
-        ("scaling", [run], {}, "another rank count.*bench scaling"),
+        ("scaling", [record], {}, "another rank count.*bench scaling"),
         ("load", [graph], {}, "--parts 64"),
-        ("load", [run], {"undirected": True}, "--undirected is for reading a graph"),
+        ("load", [record], {"undirected": True}, "--undirected is for reading a graph"),
+        ("degrees", [write("s.tsv", "statistic\tvalue\nnodes\t4\n")], {}, "of statistics"),
         ("embedding", [tree], {}, "a cluster tree.*`spectra embed`"),
         ("embedding", [points], {}, "x2 must hold finite numbers"),
         ("embedding", [points], {"axes": "1,3"}, "no coordinate x3"),
@@ -243,10 +209,3 @@ def test_wrong_inputs_are_refused_with_the_right_one(comm, spectra, clustered, w
     ]:
         with pytest.raises(InputError, match=message):
             draw(comm, kind, *paths, **options)
-
-
-def test_errors_that_no_logarithmic_axis_has_are_left_out(tmp_path):
-    path = tmp_path / "history.tsv"
-    for last, expected in (("nan", []), ("0.5", [[3, 0.5]])):
-        path.write_text(f"iteration\tseconds\terror\n1\t1\t0\n2\t2\tinf\n3\t3\t{last}\n")
-        assert lines(draw(ALONE, "convergence", path).figure)[0][0].tolist() == expected

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, get_args
 
-from spectra.jobs.plotting.inputs import GRAPHS, Request, identified
+from spectra.jobs.plotting.inputs import Request, identified
 from spectra.jobs.task import Task
 from spectra.options import Distribution, Reading, Stopping, require
 from spectra.options.plotting import Kind, Plotting
@@ -38,7 +38,7 @@ def _check_options(request: Request) -> None:
     for flag in request.stopping.given():
         is_cut = kind != "fiedler" and bool(request.holding("tree"))
         require(is_cut, f"{flag} cuts back a stored tree, and this picture shows none; drop it")
-    if kind == "embedding" or not request.holding(*GRAPHS):
+    if kind == "embedding" or not request.holding("graph"):
         for flag in request.reading.given() + request.distribution.given():
             is_for_labels = kind == "embedding" and flag == "--encoding"
             require(is_for_labels, f"{flag} is for reading a graph, and none is read; drop it")

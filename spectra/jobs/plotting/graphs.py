@@ -5,17 +5,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spectra.compiled import Longs
 from spectra.distribute.orders import positions
 from spectra.formats.tables import Table
 from spectra.graph.graph import Graph
 from spectra.jobs.loading import load
-from spectra.jobs.plotting.inputs import GRAPHS, Given, Request
+from spectra.jobs.plotting.inputs import Given, Request
 from spectra.options import require
-from spectra.parallel.agree import total
-from spectra.parallel.stages import counted, note, stage
+from spectra.parallel.stages import note, stage
 from spectra.report.binning import as_numbered
-from spectra.report.joining import rows_of_nodes
+from spectra.report.joining import matched_rows
 from spectra.report.levels import Matrices, View, by_levels, in_order, matrices
 
 if TYPE_CHECKING:
@@ -28,7 +26,7 @@ _ORDERING_COLUMNS = ("side", "node", "cluster", "path", "order")
 
 def _graph(request: Request, bipartite: bool = False) -> Graph:
     """Collective. Numbered as its file has it, whatever the rank count."""
-    if not (files := request.holding(*GRAPHS)):
+    if not (files := request.holding("graph")):
         raise request.unfit(request.files[0], ", with no links")
     reading = replace(request.reading, bipartite=request.reading.bipartite or bipartite)
     distribution = replace(request.distribution, order="auto")
@@ -45,30 +43,13 @@ def _ordering_table(request: Request, given: Given) -> Table:
     return request.table(given, _ORDERING_COLUMNS, numbers=("cluster", "order"))
 
 
-def _matched_rows(graph: Graph, table: Table, given: Given) -> Longs:
-    rows, count = rows_of_nodes(graph.nodes, table), graph.owners.total
-    found, listed = total(graph.comm, (rows >= 0).sum()), total(graph.comm, len(table["node"]))
-    require(
-        2 * found > min(count, listed),
-        f"only {found:,} of the graph's {counted(count, 'node')} are in {given.path}; "
-        "give the graph that it was made from, with the same reading options",
-    )
-    if found < count:
-        note(f"left out {counted(count - found, 'node')} that {given.path} lacks, or has twice")
-    if found < listed:
-        note(f"warning: {given.path} has {counted(listed - found, 'node')} that the graph lacks")
-    return rows
-
-
 def _reordered(request: Request, given: Given) -> tuple[Graph, list[View]]:
     graph, order = _graph(request, "side" in given.columns), request.distribution.order
-    require(
-        graph.nodes.row_count is None or "side" in given.columns,
-        f"the graph is bipartite and {given.path} has no sides; give a result for that graph",
-    )
     table = _ordering_table(request, given)
     with stage(graph.comm, "solve"):
-        rows = _matched_rows(graph, table, given)
+        rows, remarks = matched_rows(graph.nodes, table, str(given.path))
+        for remark in remarks:
+            note(f"warning: {remark}")
         if given.content == "order":
             require(order == "auto", f"give --order or {given.path}, not both")
             return graph, [in_order(graph.nodes, f"as in {given.path.name}", table, rows)]

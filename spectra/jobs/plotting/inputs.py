@@ -3,32 +3,20 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from spectra.errors import InputError
-from spectra.formats.records import column_names, is_record, read_record, read_result, stored_kind
+from spectra.formats.kinds import Contents, contents_of, subject_of
+from spectra.formats.records import read_record, read_result
 from spectra.formats.tables import HeldTable, Table
 from spectra.jobs.task import Task
 from spectra.options import Distribution, Reading, Stopping, require
 from spectra.options.plotting import Kind, Plotting
-from spectra.parallel.agree import on_root
 from spectra.parallel.columns import is_text
 from spectra.parallel.stages import stage
 
-# What a table is, by columns that it has. The first match counts.
-_TABLES = {
-    "clusters": {"node", "cluster", "path", "order"},
-    "order": {"node", "order"},
-    "coordinates": {"node", "x1"},
-    "history": {"iteration", "seconds", "error"},
-    "scaling": {"ranks", "setup_seconds", "solve_seconds"},
-    "costs": {"strategy", "rows_imbalance", "nnz_imbalance", "words", "max_messages"},
-    "solvers": {"solver", "iterations", "solve_seconds"},
-    "description": {"cluster", "path", "conductance"},
-}
-_VALUES = {"score", "hub", "component", "core", "value", "label", "cluster"}
 _CALLED = {
-    "graph": "a graph",
-    "other": "no result of spectra",
+    "graph": "no result of spectra",
     "tree": "a cluster tree",
     "clusters": "a table of clusters, without their tree",
     "order": "an order of nodes",
@@ -38,33 +26,36 @@ _CALLED = {
     "costs": "a table of what partitions cost",
     "solvers": "the summary of bench solvers, without the steps",
     "description": "a description of clusters",
+    "sets": "a ranking for each of several sets",
+    "comparison": "a comparison of two rankings",
+    "statistics": "a table of statistics",
     "values": "a table with a value for each node",
     "table": "a table of another kind",
 }
-GRAPHS = ("graph", "other")
 _A_TREE = "the .h5 file of a clustering, as from `spectra cocluster GRAPH -o tree.h5`"
 _NEEDS: dict[Kind, tuple[set[str], str]] = {
     "fiedler": ({"tree"}, _A_TREE),
     "tree": ({"tree"}, _A_TREE),
     "matrix": (
-        {*GRAPHS, "tree", "clusters", "order"},
+        {"graph", "tree", "clusters", "order"},
         "a graph, and may take its tree too, as in `spectra plot matrix GRAPH tree.h5`",
     ),
-    "degrees": ({*GRAPHS}, "a graph"),
+    "degrees": ({"graph"}, "a graph"),
     "convergence": (
         {"record", "history"},
         "what `spectra pagerank --record run.json` or `spectra bench --history FILE` writes",
     ),
     "load": (
-        {*GRAPHS, "record", "costs"},
-        "a graph with --parts P, or what `spectra partition` or `spectra bench partitions` writes",
+        {"graph", "record", "costs", "scaling"},
+        "a graph with --parts P, records of `spectra pagerank`, or what `spectra partition`, "
+        "`spectra bench partitions` or `spectra bench scaling` writes",
     ),
     "scaling": (
         {"record", "scaling"},
         "what `spectra bench scaling` writes, or the records of a job on several rank counts",
     ),
     "embedding": (
-        {"coordinates", "tree", "clusters", "values", "order", "other", "table"},
+        {"coordinates", "tree", "clusters", "values", "order", "graph", "table"},
         "one result of `spectra embed` or `spectra svd`, and may take a tree or labels too",
     ),
 }
@@ -79,34 +70,24 @@ class Given:
     content: str
     called: str
     columns: list[str]
-
-
-def _content_of(columns: list[str]) -> str | None:
-    for content, telling in _TABLES.items():
-        if telling <= set(columns):
-            return content
-    return "values" if "node" in columns and _VALUES & set(columns) else None
+    about: dict[str, Any]  # a whole record, or the few figures that a result keeps
 
 
 def identified(task: Task, path: Path, reading: Reading) -> Given:
     """Collective."""
-    comm, source = task.comm, task.side_input(path)
+    source = task.side_input(path)
     if isinstance(source, HeldTable):
-        columns, content = list(source.columns), "table"
+        kind, columns, about = Contents("table", list(source.columns), {})
     elif task.graph and path == task.paths[0]:
-        columns, content = [], "graph"
-    elif on_root(comm, lambda: is_record(path)):
-        record = read_record(comm, path)
-        command = f"{record['command']} {record.get('experiment', '')}".strip()
-        return Given(path, source, "record", f"the record of `spectra {command}`", [])
+        kind, columns, about = Contents("graph", [], {})
     else:
-        content = stored_kind(comm, path) or "other"
-        columns = column_names(comm, path)
-    if content != "tree":
-        content = _content_of(columns) or content
-    if content == "values" and (reading.source or reading.rows):  # links, under such a header
-        content = "other"
-    return Given(path, source, content, _CALLED[content], columns)
+        kind, columns, about = contents_of(task.comm, path, reading)
+    if kind == "record":
+        record = read_record(task.comm, path)
+        command = f"{record['command']} {record.get('experiment', '')}".strip()
+        return Given(path, source, kind, f"the record of `spectra {command}`", [], record)
+    content = (subject_of(columns) or kind) if kind == "table" else kind
+    return Given(path, source, content, _CALLED[content], columns, about)
 
 
 @dataclass(frozen=True)

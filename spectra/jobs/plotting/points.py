@@ -38,8 +38,9 @@ def _labels(request: Request, given: Given, points: Table) -> Labels:
     if given.content == "tree":
         from spectra.jobs.plotting.trees import stored_tree  # it has kernels to load
 
-        tree = stored_tree(request, MOST_CLASSES)[0]
-        return Labels(tree.names, "cluster", tree.clusters)
+        tree, count = stored_tree(request, MOST_CLASSES)
+        heading = "cluster" + f" (merged from {count:,})" * (tree.count < count)
+        return Labels(tree.names, heading, tree.clusters)
     nodes = Nodes(Ownership.of_counts(comm, len(points["node"])), points["node"])
 
     def are_nodes(names: list[str]) -> Flags:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from spectra.distribute.costs import predicted_costs
 from spectra.distribute.partition import partitioned
-from spectra.formats.records import read_record
+from spectra.formats.records import HISTORY
 from spectra.jobs.loading import summarize
 from spectra.jobs.partitioning import load_for_strategies
-from spectra.jobs.plotting.inputs import GRAPHS, Request
+from spectra.jobs.plotting.inputs import Request
 from spectra.options import require
 from spectra.parallel.stages import stage
 from spectra.report import runs
@@ -15,7 +15,8 @@ from spectra.report.runs import COSTS, Run, Timing, Trace
 from spectra.report.summaries import Loads
 
 _MOST_RUNS = 200
-_NUMBERS = (*COSTS, *runs.STEPS, "ranks", "setup_seconds", "solve_seconds")
+_SHARED = ("tol", "ranks", "parts")  # by all the runs of a file
+_NUMBERS = (*COSTS, *HISTORY, "ranks", "setup_seconds", "solve_seconds")
 
 
 def _runs(request: Request, fits: Callable[[Run], bool], lack: str) -> list[Run]:
@@ -23,12 +24,15 @@ def _runs(request: Request, fits: Callable[[Run], bool], lack: str) -> list[Run]
     comm, found = request.task.comm, []
     for given in request.files:
         if given.content == "record":
-            listed = runs.runs_of_record(read_record(comm, given.path))
+            listed = runs.runs_of_record(given.about)
         else:
             listed = runs.runs_of_table(comm, request.table(given, given.columns, _NUMBERS))
         if not (fitting := list(filter(fits, listed))):
             raise request.unfit(given, lack)
-        found += [run | {"file": str(given.path)} for run in fitting]
+        shared = {"file": str(given.path)} | {
+            k: given.about[k] for k in _SHARED if k in given.about
+        }
+        found += [shared | run for run in fitting]
     require(
         len(found) <= _MOST_RUNS,
         f"those are {len(found):,} runs, and a picture holds {_MOST_RUNS}; give fewer",
@@ -38,7 +42,7 @@ def _runs(request: Request, fits: Callable[[Run], bool], lack: str) -> list[Run]
 
 def convergence(request: Request) -> dict[str, list[Trace]]:
     def has_history(run: Run) -> bool:
-        lengths = {len(run.get(name) or ()) for name in runs.STEPS.values()}
+        lengths = {len(run.get(name) or ()) for name in HISTORY.values()}
         return len(lengths) == 1 and 0 not in lengths
 
     return runs.traces(_runs(request, has_history, ", which has no history of errors"))
@@ -46,9 +50,16 @@ def convergence(request: Request) -> dict[str, list[Trace]]:
 
 def scaling(request: Request) -> list[Timing]:
     found = _runs(request, lambda run: "ranks" in run, ", which does not vary the ranks")
+    for run in found:
+        require(
+            runs.is_whole_job(run),
+            f"{run['file']} has a run that gave up or was resumed, so its time is not the job's; "
+            "leave it out",
+        )
     timings = runs.timings(found)
-    if "solve_seconds" not in found[0] and all(len(each.ranks) == 1 for each in timings):
-        raise request.unfit(request.files[0], ", and no other has that job on another rank count")
+    if all(len(each.ranks) == 1 for each in timings):
+        lack = ", and no run has that job, with the same flags, on another rank count"
+        raise request.unfit(request.files[0], lack)
     return timings
 
 
@@ -68,9 +79,11 @@ def _predicted(request: Request) -> Loads:
 
 
 def load(request: Request) -> Loads:
-    if graphs := request.holding(*GRAPHS):
+    if graphs := request.holding("graph"):
         require(graphs == request.files, "`plot load` takes a graph or results, not both")
         return _predicted(request)
     require(not request.options.parts, "--parts is for a graph; these results have their own")
-    found = _runs(request, lambda run: set(COSTS) <= set(run), ", which has no loads and traffic")
+    found = _runs(request, lambda run: bool(set(COSTS) & set(run)), ", which has no loads")
+    # What `partition` predicts is for its parts, whatever the ranks that it ran on.
+    found = [run | {"ranks": run["parts"]} if "parts" in run else run for run in found]
     return Loads(dict(zip(runs.labels_of(found), found, strict=True)), {})

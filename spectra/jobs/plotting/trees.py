@@ -1,6 +1,6 @@
 """The data of the pictures that need only a stored tree."""
 
-from spectra.clustering.describe import description_of
+from spectra.clustering.describe import sides_of, telling_names
 from spectra.clustering.result import ClusterTree
 from spectra.jobs.plotting.inputs import Request
 from spectra.jobs.trees import read_tree
@@ -52,4 +52,7 @@ def tree(request: Request) -> Branches:
         "lower --clusters or --depth, or explore the tree with `spectra report`",
     )
     with stage(shown.comm, "solve"):
-        return Branches(shown.splits, description_of(shown, _NAMES_OF_A_LEAF), count)
+        sides = sides_of(shown).items()
+        sizes = {side: shown.sizes(chosen) for side, chosen in sides}
+        names = {side: telling_names(shown, chosen, _NAMES_OF_A_LEAF) for side, chosen in sides}
+    return Branches(shown.splits, sizes, names, count)

@@ -4,8 +4,9 @@ import re
 
 import numpy as np
 
+from spectra.clustering.describe import sides_of
 from spectra.clustering.result import ClusterTree
-from spectra.compiled import Array, Flags, Longs
+from spectra.compiled import Array, Longs
 from spectra.graph.graph import Graph
 from spectra.parallel.agree import before, total
 from spectra.report.page.excerpts import Section
@@ -39,23 +40,25 @@ def block_picture(between: Array, sizes: Longs) -> Section:
     return _picture(between, areas, np.append(0, rows.cumsum()), np.append(0, columns.cumsum()))
 
 
-def link_picture(tree: ClusterTree, sides: list[Flags], graph: Graph) -> tuple[Section, int]:
-    """Collective. Also how many of the tree's clustered nodes the graph has."""
+def link_picture(tree: ClusterTree, name: str, graph: Graph, left_out: list[str]) -> Section:
+    """Collective. The graph's links, in the order of the tree of that name."""
     from spectra.report.binning import Arrangement, binned  # it has kernels to load
-    from spectra.report.joining import rows_of_nodes, values_at
+    from spectra.report.joining import matched_rows, values_at
 
-    comm, places, shape = tree.comm, np.full(len(tree.clusters), -1), []
+    comm, sides = tree.comm, sides_of(tree).values()
+    matched, remarks = matched_rows(graph.nodes, tree.names, name)
+    left_out += remarks
+    places, shape = np.full(len(tree.clusters), -1), []
     for side in sides:
         chosen = side & (tree.clusters >= 0)
         count = chosen.sum()
         places[chosen] = before(comm, np.array([count]))[0] + np.arange(count)
         shape.append(total(comm, count))
-    places = values_at(comm, places, rows_of_nodes(graph.nodes, tree.names))
+    places = values_at(comm, places, matched)
     (image,) = binned(graph, [Arrangement(places, (shape[0], shape[-1]))], _PIXELS)
     counts = image.counts + image.counts.T if len(sides) == 1 else image.counts
     rows, columns = (
         np.append(np.arange(0, size, step), size)
         for size, step in zip(image.shape, image.steps, strict=True)
     )
-    picture = _picture(counts, np.outer(np.diff(rows), np.diff(columns)), rows, columns)
-    return picture, total(comm, (places >= 0).sum())
+    return _picture(counts, np.outer(np.diff(rows), np.diff(columns)), rows, columns)

@@ -55,7 +55,13 @@ def ranking_section(comm: Comm, table: Table, about: Mapping[str, Any], top: int
             f"The list holds the best {shown:,} of {owners.total:,} nodes, and sorts and searches "
             "only those; a higher --top keeps more."
         )
-    if not is_whole:
+    is_pagerank = is_whole or "command" in about  # a few cosines, too, may sum to less than 1
+    if not is_pagerank:
+        left_out.append(
+            f"The scores sum to {mass:.3g}, so the file may hold only the best of the nodes; "
+            "totals and curves are of those."
+        )
+    elif not is_whole:
         left_out.append(
             f"The file holds only {owners.total:,} of the nodes, with {mass:.1%} of the score; "
             "totals and curves are of those."
@@ -63,6 +69,7 @@ def ranking_section(comm: Comm, table: Table, about: Mapping[str, Any], top: int
     bound, is_all_shown = about.get("error_bound"), is_whole and shown == owners.total
     return {
         "kind": "ranking",
+        "pagerank": is_pagerank,
         "rows": owners.total,
         "zeros": total(comm, (scores == 0).sum()),
         "columns": plain_columns({name: best[name] for name in table}, left_out),

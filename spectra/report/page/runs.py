@@ -1,33 +1,25 @@
 """How a result was made: what its own file says, and the record of its run."""
 
 import math
-import re
 import shlex
 from collections.abc import Mapping
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from spectra.formats.records import Record
+from spectra.formats.records import HISTORY, Record, flags_of
 from spectra.report.page.excerpts import Section, plain_number
 
 _MOST_POINTS = 300
 _LONGEST_FIGURE = 2000  # characters
-_SHOWN_APART = ("arguments", "seconds", "history", "history_iterations", "history_seconds")
-_OUTPUT_FLAG = re.compile(r"^(--output=|-o)(?=.)")
+_NO_FIGURES = ("arguments", "seconds", *HISTORY.values(), "runs", "strategies")
 
 
 def _outputs(record: Record) -> list[str]:
     """The names of the files that the run wrote, wherever they are now."""
-    words = [
-        word
-        for argument in record.get("arguments", [])
-        for word in _OUTPUT_FLAG.sub("-o\0", argument).split("\0")
-    ]
-    pairs = pairwise(words)
-    return [Path(word).name for flag, word in pairs if flag in ("-o", "--output")]
+    flags = flags_of(record)
+    return [Path(each[-1]).name for each in flags if each[0] in ("-o", "--output", "--history")]
 
 
 def record_of(path: Path, about: Mapping[str, Any], records: Mapping[Path, Record]) -> Path | None:
@@ -42,6 +34,8 @@ def record_of(path: Path, about: Mapping[str, Any], records: Mapping[Path, Recor
 def _figure(value: Any) -> Any:
     if isinstance(value, int | float) and not isinstance(value, bool):
         return plain_number(value)
+    if isinstance(value, dict):
+        value = [f"{name}: {_figure(item)}" for name, item in value.items()]
     if isinstance(value, list):
         value = ", ".join(str(_figure(item)) for item in value[:_LONGEST_FIGURE])
     text = ("no", "yes")[value] if isinstance(value, bool) else str(value)
@@ -71,6 +65,6 @@ def run_of(figures: Record) -> Section:
         "figures": {
             name: _figure(value)
             for name, value in figures.items()
-            if name not in _SHOWN_APART and value is not None
+            if name not in _NO_FIGURES and value is not None
         },
     }

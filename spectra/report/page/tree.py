@@ -4,13 +4,11 @@ from bisect import bisect_left
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
+from spectra.clustering.describe import dullness_of, sides_of
 from spectra.clustering.result import ClusterTree
 from spectra.clustering.tree import all_paths, leaves
-from spectra.compiled import Array, Flags, Longs
-from spectra.errors import InputError
-from spectra.formats.tabular.cells import as_flags
+from spectra.compiled import Array, Longs
 from spectra.graph.graph import Graph
 from spectra.options import Stopping
 from spectra.parallel.agree import reduced, total
@@ -21,13 +19,6 @@ from spectra.report.page.matrices import block_picture, link_picture
 
 MOST_CLUSTERS = 512
 _NEAREST = 4
-
-
-def _sides(tree: ClusterTree) -> dict[str, Flags]:
-    if "side" not in tree.names:
-        return {"nodes": np.ones(len(tree.clusters), bool)}
-    is_row = as_flags(pc.equal(tree.names["side"], "row"))
-    return {"rows": is_row, "columns": ~is_row}
 
 
 def _between(tree: ClusterTree) -> Array:
@@ -75,14 +66,13 @@ def _quota(counts: Longs, budget: int) -> int:
 
 def _names(stored: ClusterTree, shown: ClusterTree, top: int, left_out: list[str]) -> Section:
     """Collective. The most telling names of each cluster and side, in the order of `describe`."""
-    comm, sides = stored.comm, list(_sides(stored).values())
+    comm, sides = stored.comm, list(sides_of(stored).values())
     is_column = ~sides[0]
     groups = (shown.clusters + 1) * len(sides) + is_column
     counts = reduced(comm, np.bincount(groups, minlength=(shown.count + 1) * len(sides)))
-    mantissas, exponents = np.frexp(stored.inside * (stored.inside / stored.degrees.clip(1e-300)))
     table = {
         "group": groups,
-        "key": -np.ldexp(mantissas.round(9), exponents),
+        "key": dullness_of(stored),
         "node": stored.names["node"],
         "cluster": stored.clusters,
         "status": stored.statuses,
@@ -105,24 +95,9 @@ def _names(stored: ClusterTree, shown: ClusterTree, top: int, left_out: list[str
     }
 
 
-def _links(tree: ClusterTree, graph: Graph, clustered: int, left_out: list[str]) -> Section:
+def tree_section(tree: ClusterTree, name: str, graph: Graph | None, top: int) -> Section:
     """Collective."""
-    sides = list(_sides(tree).values())
-    picture, found = link_picture(tree, sides, graph)
-    if 2 * found <= clustered or (graph.nodes.row_count is None) != (len(sides) == 1):
-        raise InputError(
-            f"the graph has {found:,} of the tree's {counted(clustered, 'clustered node')}, on "
-            f"{counted(1 + (graph.nodes.row_count is not None), 'side')}; give the graph that the "
-            "tree was made from, with the same reading options"
-        )
-    if found < clustered:
-        left_out.append(f"The graph lacks {clustered - found:,} of the tree's nodes.")
-    return picture
-
-
-def tree_section(tree: ClusterTree, graph: Graph | None, top: int) -> Section:
-    """Collective."""
-    shown, sides, left_out = tree, _sides(tree), []
+    shown, sides, left_out = tree, sides_of(tree), []
     if tree.count > MOST_CLUSTERS:
         shown = tree.coarsened(Stopping(clusters=MOST_CLUSTERS))
         left_out.append(
@@ -142,6 +117,6 @@ def tree_section(tree: ClusterTree, graph: Graph | None, top: int) -> Section:
         "branches": _branches(tree, shown, sizes, between),
         "names": _names(tree, shown, top, left_out),
         "blocks": block_picture(between, sizes),
-        "links": graph and _links(tree, graph, int(sizes.sum()), left_out),
+        "links": graph and link_picture(tree, name, graph, left_out),
         "left_out": left_out,
     }

@@ -61,9 +61,11 @@ def count_along(axis: Axis, ticks: int = 5) -> None:
     axis.set_major_formatter(FuncFormatter(written))
 
 
-def name_along(axis: Axis, names: Sequence[str], first: float = 0, **style: Any) -> None:
+def name_along(
+    axis: Axis, names: Sequence[str], first: float = 0, most: int = 40, **style: Any
+) -> None:
     places = [first + k for k in range(len(names))]
-    axis.set_ticks(places, list(map(printable, names)), **AS_TYPED, **style)
+    axis.set_ticks(places, [printable(name, most) for name in names], **AS_TYPED, **style)
 
 
 def legend(owner: Axes | Figure, entries: Sequence[tuple[Artist, str]], **style: Any) -> None:

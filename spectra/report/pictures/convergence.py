@@ -44,6 +44,8 @@ def _panel(
         axes.set_xscale("log", nonpositive="mask")
     else:
         axes.set_xlim(left=0)
+        if along == "steps":
+            canvas.count_along(axes.xaxis)
     low, high = min(axes.dataLim.y0, 1), min(axes.dataLim.y1, _HIGHEST)
     axes.set(xlabel=along, ylim=(low / 4, 4 * max(high, 10 * low)), yscale="log")
     return lines

@@ -68,6 +68,7 @@ def draw(curves: SweepCurves) -> Figure:
         entries = _objectives(axes, stretch, whole)
         _mark(axes, stretch, zoom)
         axes.set_xlabel("nodes, sorted by their entries")
-    entries.append((Line2D([], [], color=GREY, linewidth=0.9, linestyle="dashed"), "the split"))
-    canvas.legend(figure, entries, loc="outside lower center", ncols=len(entries))
+    if whole.cut is not None:
+        entries.append((Line2D([], [], color=GREY, linewidth=0.9, linestyle="dashed"), "the split"))
+    canvas.legend(figure, entries, loc="outside lower center", ncols=len(entries) or 1)
     return figure

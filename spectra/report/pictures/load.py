@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from spectra.distribute.costs import Costs
+from spectra.parallel.stages import counted
 from spectra.report.pictures import canvas
 from spectra.report.pictures.canvas import BLUE, COLORS, INK
 from spectra.report.runs import Run
@@ -23,6 +24,7 @@ _TOTALS = {
     "max_messages": ("most messages from a rank", "{:,.0f}"),
     "solve_seconds": ("seconds to solve", "{:.3g}"),
 }
+_LONGEST_LABEL = 80
 _MOST_BARS = 64
 _MOST_STEPS = 1024
 
@@ -59,19 +61,23 @@ def _by_rank(strategies: dict[str, Costs]) -> Figure:
 
 
 def _in_total(runs: dict[str, Run]) -> Figure:
-    names = [name for name in _TOTALS if all(name in run for run in runs.values())]
-    width, height = 2.6 * len(names) + 1.2, 0.36 * len(runs) + 1.1
+    names = [name for name in _TOTALS if any(name in run for run in runs.values())]
+    letters = min(max(map(len, runs)), _LONGEST_LABEL)
+    width, height = 2.6 * len(names) + 0.4 + 0.08 * letters, 0.36 * len(runs) + 1.3
     figure, (row,) = canvas.panels(1, len(names), width, height, sharey=True)
     for axes, name in zip(row, names, strict=True):
-        values, (label, form) = [run[name] for run in runs.values()], _TOTALS[name]
-        bars = axes.barh(range(len(runs)), values, 0.7, color=BLUE)
+        known = {k: run[name] for k, run in enumerate(runs.values()) if name in run}
+        values, (label, form) = list(known.values()), _TOTALS[name]
+        bars = axes.barh(list(known), values, 0.7, color=BLUE)
         axes.bar_label(bars, fmt=form, padding=3, size="small")
         axes.set(xlabel=label, xlim=(0, 1.4 * max(values) or 1))
         axes.grid(False, axis="y")
         axes.locator_params("x", nbins=4)
         if name in ("words", "max_messages"):
             canvas.count_along(axes.xaxis, 3)
-    canvas.name_along(row[0].yaxis, list(runs), size="medium")
+    canvas.name_along(row[0].yaxis, list(runs), most=_LONGEST_LABEL, size="medium")
+    if len(ranks := {run.get("ranks") for run in runs.values()}) == 1 and (count := ranks.pop()):
+        canvas.entitle(row[0], f"on {counted(int(count), 'rank')}")
     row[0].set_ylim(len(runs) - 0.4, -0.6)
     return figure
 

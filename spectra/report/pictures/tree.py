@@ -1,5 +1,7 @@
 """The cluster tree, with each leaf's size and telling names."""
 
+from itertools import accumulate
+
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -7,13 +9,14 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from spectra.clustering.tree import Tree, leaves
-from spectra.formats.tables import Table
+from spectra.compiled import Longs
 from spectra.parallel.stages import counted
 from spectra.report.pictures import canvas
 from spectra.report.pictures.canvas import AS_TYPED, COLORS, GREY, INK, PALE
 from spectra.report.summaries import Branches
 
 _DEEPEST_ANNOTATED = 12
+_LETTERS = 96  # of all the names on a line
 _LINE = 0.24  # inches for each leaf
 
 
@@ -36,14 +39,14 @@ def _branches(axes: Axes, splits: Tree) -> None:
     canvas.count_along(axes.xaxis, _DEEPEST_ANNOTATED)
 
 
-def _sizes(axes: Axes, table: Table, sides: list[str]) -> None:
-    left, entries = np.zeros(len(table["cluster"])), list[tuple[Artist, str]]()
-    for side, color in zip(sides, COLORS, strict=False):
-        bars = axes.barh(table["cluster"], table[side], 0.7, left, color=color)
+def _sizes(axes: Axes, sides: dict[str, Longs], count: int) -> None:
+    left, entries = np.zeros(count), list[tuple[Artist, str]]()
+    for (side, sizes), color in zip(sides.items(), COLORS, strict=False):
+        bars = axes.barh(range(count), sizes, 0.7, left, color=color)
         entries.append((bars[0], side))
-        left += table[side]
+        left += sizes
     axes.bar_label(bars, [f"{each:,.0f}" for each in left], padding=2, size="x-small", color=GREY)
-    axes.set(xlabel="nodes", ylabel="cluster", xlim=(0, 1.35 * left.max()), yticks=table["cluster"])
+    axes.set(xlabel="nodes", ylabel="cluster", xlim=(0, 1.35 * left.max()), yticks=range(count))
     axes.tick_params(axis="y", length=0)
     canvas.count_along(axes.xaxis, 3)
     if len(sides) > 1:
@@ -51,12 +54,14 @@ def _sizes(axes: Axes, table: Table, sides: list[str]) -> None:
         canvas.legend(axes, entries, loc="lower left", bbox_to_anchor=(0, 1), **style)
 
 
-def _names(axes: Axes, table: Table, side: str, width: int) -> None:
-    for y, names in enumerate(table[f"top_{side}"].to_pylist()):
-        first, *others = names.split("; ")
-        line = canvas.printable(first, width)
-        for name in others:
-            line += f"; {canvas.printable(name, width)}" * (len(line) + len(name) + 2 <= width)
+def _line(names: list[str], width: int) -> str:
+    """The first name, and as many of the next as fit."""
+    lines = list(accumulate((canvas.printable(name, width) for name in names), "{}; {}".format))
+    return next((line for line in reversed(lines) if len(line) <= width), "")
+
+
+def _names(axes: Axes, side: str, lines: list[str]) -> None:
+    for y, line in enumerate(lines):
         text = axes.text(0, y, line, va="center", size="small", clip_on=True, **AS_TYPED)
         text.set_in_layout(False)
     axes.set_xlim(0, 1)
@@ -65,18 +70,16 @@ def _names(axes: Axes, table: Table, side: str, width: int) -> None:
 
 
 def draw(branches: Branches) -> Figure:
-    table, count = branches.leaves, len(branches.splits) + 1
-    sides = [side for side in ("rows", "columns", "nodes") if side in table]
-    longest = [max(map(len, table[f"top_{side}"].to_pylist())) for side in sides]
-    letters = [min(max(each, 16), 96 // len(sides)) for each in longest]
-    widths = [4, 2, *(0.078 * each for each in letters)]
+    count, room = len(branches.splits) + 1, _LETTERS // len(branches.names)
+    lines = {side: [_line(each, room) for each in names] for side, names in branches.names.items()}
+    widths = [4, 2, *(0.078 * max(16, *map(len, each)) for each in lines.values())]
     figure, ((tree, sizes, *names),) = canvas.panels(
         1, len(widths), sum(widths) + 1, _LINE * count + 1.2, width_ratios=widths
     )
     _branches(tree, branches.splits)
-    _sizes(sizes, table, sides)
-    for axes, side, width in zip(names, sides, letters, strict=True):
-        _names(axes, table, side, width)
+    _sizes(sizes, branches.sizes, count)
+    for axes, side in zip(names, lines, strict=True):
+        _names(axes, side, lines[side])
     for axes in figure.axes:
         axes.set_ylim(count - 0.4, -0.6)
         axes.grid(False)

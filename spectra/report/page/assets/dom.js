@@ -97,6 +97,20 @@ function folded(text) {
     .toLowerCase();
 }
 
+/** 0 for the whole name, 1 for its start, 2 for another part, and 3 for no match. */
+function closeness(query, text) {
+  const isCutShort = text.length > 200 && text.endsWith("..."); // as folding writes an ellipsis
+  if (text === query || (isCutShort && query.startsWith(text.slice(0, -3)))) return 0;
+  return text.startsWith(query) ? 1 : text.includes(query) ? 2 : 3;
+}
+
+/** The items that match, the closest first, and otherwise in their order. */
+function closestFirst(items, closenessOf) {
+  const tiers = [[], [], []];
+  for (const item of items) tiers[closenessOf(item)]?.push(item);
+  return tiers.flat();
+}
+
 // What would be invisible, break a line, or turn the text round. Joiners belong to words.
 const UNSEEN = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}\u200b\u2060\ufeff]/gu;
 

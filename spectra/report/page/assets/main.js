@@ -28,7 +28,8 @@ const KINDS = {
   record: ["Run", ({ run }) => run.history && convergenceCard(run)],
 };
 
-function headingOf({ kind, run }) {
+function headingOf({ kind, run, pagerank }) {
+  if (pagerank === false) return "Scores";
   const command = ["table", "record"].includes(kind) && run.figures.command;
   return command ? `${KINDS[kind][0]} of spectra ${command}` : KINDS[kind][0];
 }

@@ -19,22 +19,17 @@ function shortened(names) {
   return shared ? [`${paths[0][shared - 1]}/`, ...rests] : rests;
 }
 
-/** Whole names first, then those that start with the query; the more telling first. */
-function hitsFor(query, texts) {
-  const hits = [[], [], []];
-  texts.forEach((text, k) => {
-    const place = text.indexOf(query);
-    if (place >= 0) hits[text === query ? 0 : place === 0 ? 1 : 2].push(k);
-  });
-  return hits.flat();
-}
-
 function nameSearch(tree, { node, side, cluster }) {
   const list = el("ul", { class: "hits" });
   const status = el("p", { class: "quiet", role: "status" });
   const total = tree.root.size + tree.outside;
-  const scope =
-    node.length < total ? ` among the ${number(node.length)} of ${number(total)} on this page` : "";
+  const isPartial = node.length < total;
+  const scope = isPartial ? ` among the ${number(node.length)} of ${number(total)} on this page` : "";
+  const elsewhere = [
+    " The page keeps only each cluster's most telling names; ",
+    el("code", {}, "spectra lookup ", nameOf(tree.file), " NAME"),
+    " finds any.",
+  ];
   let texts = null;
 
   function hit(k) {
@@ -50,7 +45,7 @@ function nameSearch(tree, { node, side, cluster }) {
         el("div", {}, el("span", {}, name), home(STATUSES[cluster[k]] ?? cluster[k])),
       );
     }
-    const leaf = tree.leaves.findLast((each) => each.first <= cluster[k]);
+    const leaf = tree.leafOf(cluster[k]);
     const label = [el("span", {}, name), home(`cluster ${cluster[k]}: `, nameOf(tree.gist(leaf)))];
     return el(
       "li",
@@ -67,12 +62,15 @@ function nameSearch(tree, { node, side, cluster }) {
   }
 
   const box = searchBox("Find a name's cluster", (query) => {
-    const hits = query ? hitsFor(query, (texts ??= node.map(folded))) : [];
+    texts ??= node.map(folded);
+    const hits = query ? closestFirst(texts.keys(), (k) => closeness(query, texts[k])) : [];
+    const isMissing = query && isPartial && !(hits.length && closeness(query, texts[hits[0]]) === 0);
     const cut = hits.length > MOST_HITS ? `; here are the first ${MOST_HITS}` : "";
     refill(list, hits.slice(0, MOST_HITS).map(hit));
     refill(
       status,
       query && `${hits.length ? counted(hits.length, "name") : "No name"} found${scope}${cut}.`,
+      isMissing && elsewhere,
     );
   });
 

@@ -50,16 +50,17 @@ function rankingView(section) {
   const { score } = Object.fromEntries(section.columns);
   const leaders = Math.min(10, score.length);
   return [
-    el(
-      "p",
-      { class: "lede" },
-      "A node's score is the share of time that a reader who follows links at random spends there. ",
-      assurance(section),
-    ),
+    section.pagerank &&
+      el(
+        "p",
+        { class: "lede" },
+        "A node's score is the share of time that a reader who follows links at random spends there. ",
+        assurance(section),
+      ),
     facts([
-      ["Nodes", number(figures.nodes ?? section.rows)],
+      [section.pagerank ? "Nodes" : "Nodes in the file", number(figures.nodes ?? section.rows)],
       ["Links", number(figures.edges)],
-      [`Score of the top ${leaders}`, percent(sum(score.slice(0, leaders)))],
+      [`Score of the top ${leaders}`, section.pagerank ? percent(sum(score.slice(0, leaders))) : null],
       ["Damping", number(figures.damping)],
       ["Error bound", upperBound(figures.error_bound)],
     ]),

@@ -54,11 +54,13 @@ function dataTable(columns, { label, pageSize = 15, search = "Search" }) {
     next.setAttribute("aria-disabled", start + pageSize >= matches.length);
   }
 
+  /** A whole name comes first, or "7" would be lost among "17" and "70". */
   function filter() {
     const searched = columns.filter((_, k) => styles[k] === "text");
     if (query)
       texts ??= columns[0].values.map((_, row) => searched.map((c) => folded(c.values[row])));
-    matches = query ? rows.filter((row) => texts[row].some((text) => text.includes(query))) : rows;
+    const closenessOf = (row) => Math.min(...texts[row].map((text) => closeness(query, text)));
+    matches = query ? closestFirst(rows, (row) => [0, 1, 1][closenessOf(row)]) : rows;
     page = 0;
     draw();
   }

@@ -19,6 +19,7 @@ function linkedLeaves(branches) {
       starts,
       size: sum(branch.sizes),
       children: [],
+      members: [[], []], // a leaf's, on each side, as places in the list of names
       names: [],
     });
     parent?.children.push(branch);
@@ -36,7 +37,10 @@ class Tree {
   constructor(section) {
     this.leaves = linkedLeaves(section.branches);
     this.root = this.view = this.chosen = section.branches[0];
-    ({ sides: this.sides, names: this.names, outside: this.outside } = section);
+    ({ sides: this.sides, names: this.names, outside: this.outside, file: this.file } = section);
+    this.names.cluster.forEach((cluster, k) => {
+      if (typeof cluster === "number") this.leafOf(cluster).members[this.names.side[k]].push(k);
+    });
     this.labelSide = this.wordierSide();
     this.trail = []; // the views to zoom back out to
     this.map = clusterMap(this);
@@ -52,11 +56,19 @@ class Tree {
     return digits[1] < digits[0] - 0.1 ? 1 : 0;
   }
 
+  leafOf(cluster) {
+    let branch = this.root;
+    while (branch.split) branch = branch.children[Number(cluster > branch.children[0].last)];
+    return branch;
+  }
+
+  /** The most telling first. */
   namesOf(branch, side) {
-    const { node, side: sides, cluster } = this.names;
-    const isInside = (k) =>
-      sides[k] === side && branch.first <= cluster[k] && cluster[k] <= branch.last;
-    return (branch.names[side] ??= node.filter((_, k) => isInside(k)));
+    return (branch.names[side] ??= this.leaves
+      .filter((leaf) => contains(branch, leaf))
+      .flatMap((leaf) => leaf.members[side])
+      .sort((a, b) => a - b)
+      .map((k) => this.names.node[k]));
   }
 
   labelsOf(branch, count) {
