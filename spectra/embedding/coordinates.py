@@ -10,17 +10,21 @@ import numpy as np
 
 from spectra.compiled import Array, Doubles, Hashes, Out, kernel
 from spectra.embedding.vectors import Pieces, Vectors, signs
+from spectra.errors import NotConvergedError
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.components import Components
 from spectra.graph.identities import draws, identities_of
 from spectra.linalg.links import LinkMatrix
-from spectra.linalg.spectrum import Operator, largest_pairs
+from spectra.linalg.spectrum import Operator, Spectrum, Starts, largest_pairs
 from spectra.options import require
 from spectra.options.spectral import Embedding
 from spectra.parallel.agree import anywhere, largest, totals
 from spectra.parallel.stages import counted, note
 
 _HEADROOM = 1.01  # keeps the highest eigenvalue, turned over, well away from 0
+_SOLVE_COST = 200  # of one solve by multigrid, in products
+_HUB = 100  # neighbours, at which the stronger multigrid takes too long to set up
+_SOLVED, _MOST_CYCLES = 1e-13, 2000
 
 
 @kernel
@@ -85,6 +89,65 @@ def _null_vectors(problem: _Problem, pieces: Pieces | None, count: int) -> Array
     return np.array(vectors)
 
 
+def _by_inverting(
+    problem: _Problem, pieces: Pieces, known: Array, start: Starts, count: int, options: Embedding
+) -> tuple[Spectrum, int]:
+    """Lanczos on the Laplacian's pseudo-inverse, in which the lowest values lie far apart."""
+    from spectra.linalg.conjugate import ConjugateGradients  # these have kernels to load
+    from spectra.linalg.grounded import Grounded
+    from spectra.linalg.triangles import split
+
+    matrix = problem.matrix
+    lists = split(matrix.offsets, matrix.ids, matrix.weights)
+    grounded = Grounded(matrix.halo, *lists, ~pieces.leaders())
+    solver = ConjugateGradients(grounded, strength=1 if grounded.longest_list() > _HUB else 2)
+
+    def invert(v: Doubles, result: Doubles) -> None:
+        rhs = (v - pieces.project(v)) / problem.scales
+        attempt = solver.solve(rhs, lambda _: 0.0, _SOLVED, _MOST_CYCLES)
+        if attempt.ran_out or solver.iterations > options.max_iterations:
+            raise NotConvergedError(
+                f"{solver.iterations:,} cycles of multigrid did not separate the lowest "
+                "eigenvalues; raise --max-iterations or --tol"
+            )
+        np.divide(attempt.solution, problem.scales, out=result)
+        result -= pieces.project(result)
+
+    operator = Operator(
+        matrix.columns, invert, options.max_iterations, is_filtered=False, precision=1e-9
+    )
+    found = largest_pairs(operator, start, count, options.tol, known)
+    solver.destroy()
+    return Spectrum(
+        1 / found.values, found.vectors, max(found.error, operator.precision)
+    ), solver.iterations
+
+
+def _lowest(
+    problem: _Problem, pieces: Pieces | None, known: Array, start: Starts, options: Embedding
+) -> tuple[Spectrum, int]:
+    """The pairs that follow the `known` ones or, if zeros are skipped, the components'."""
+    count = options.dimensions - (0 if options.skip_zeros else len(known) - 1)
+
+    def apply(v: Doubles, result: Doubles) -> None:
+        problem.apply(v, result)
+        if pieces and pieces.count > len(known):
+            result -= problem.ceiling * pieces.project(v)
+
+    # Multigrid takes about this long whatever the gaps. It cannot see a background.
+    patience = _SOLVE_COST * (3 * count + 30) if pieces else options.max_iterations
+    most = min(patience, options.max_iterations)
+    operator = Operator(problem.matrix.columns, apply, most, problem.ceiling)
+    try:
+        found = largest_pairs(operator, start, count, options.tol, known)
+    except NotConvergedError:
+        if not pieces or operator.products >= options.max_iterations:
+            raise
+        found, cycles = _by_inverting(problem, pieces, known, start, count, options)
+        return found, operator.products + cycles
+    return found._replace(values=np.maximum(problem.ceiling - found.values, 0)), operator.products
+
+
 def coordinates(matrix: LinkMatrix, background: Doubles | None, options: Embedding) -> Vectors:
     """Collective. The matrix is symmetric, with a place for every node and an empty diagonal."""
     count, normalized = options.dimensions, options.laplacian != "combinatorial"
@@ -104,19 +167,10 @@ def coordinates(matrix: LinkMatrix, background: Doubles | None, options: Embeddi
             f"{counted(parts, 'component')}: the first {counted(zeros, 'coordinate')} can only "
             "tell them apart; --skip-zeros passes over those"
         )
-
-    def without_zeros(v: Doubles, result: Doubles) -> None:
-        assert pieces
-        problem.apply(v, result)
-        result -= problem.ceiling * pieces.project(v)
-
     are_listed = parts <= count + 1 or not options.skip_zeros
     known = _null_vectors(problem, pieces, min(count, parts - 1) if are_listed else 0)
-    apply = problem.apply if are_listed else without_zeros
-    operator = Operator(matrix.columns, apply, options.max_iterations, problem.ceiling)
-    found = largest_pairs(operator, partial(draws, identities), count - zeros, options.tol, known)
-
-    values = np.append(np.zeros(zeros), np.maximum(problem.ceiling - found.values, 0))
+    found, products = _lowest(problem, pieces, known, partial(draws, identities), options)
+    values = np.append(np.zeros(zeros), found.values)
     scales = problem.scales
     if background is not None:  # the masses are PageRank scores, once they sum to 1
         scales = scales * totals(matrix.comm, problem.masses.sum())[0] ** 0.5
@@ -126,4 +180,4 @@ def coordinates(matrix: LinkMatrix, background: Doubles | None, options: Embeddi
         values *= matrix.unit
     x = np.array([matrix.from_columns(scales * v) for v in (*known[1 : 1 + zeros], *found.vectors)])
     x *= signs(matrix.comm, x)
-    return Vectors(values, x + 0.0, None, found.error, operator.products)
+    return Vectors(values, x + 0.0, None, found.error, products)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from mpi4py import MPI
 
-from spectra.compiled import Array, Doubles, Hashes
+from spectra.compiled import Array, Doubles, Flags, Hashes
 from spectra.graph.components import Components
 from spectra.parallel.agree import Comm, reduced, total
 
@@ -73,6 +73,10 @@ class Pieces:
             if rank == comm.rank:
                 places[index] = place
         return self._roots * (self._by_node(places) == np.arange(len(chosen))[:, None])
+
+    def leaders(self) -> Flags:
+        """One node of each component."""
+        return self._components.labels == self._components.owners.ids()
 
     def project(self, x: Doubles) -> Doubles:
         """On the span of all components' vectors."""

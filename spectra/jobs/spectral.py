@@ -83,8 +83,12 @@ def embed(
     from spectra.embedding.coordinates import coordinates
 
     is_directed, background = options.laplacian == "directed", None
-    undirected = reading.undirected or not is_directed
-    graph = load(task, replace(reading, undirected=undirected, drop_self_loops=True), distribution)
+    # The walk must not see self-loops. Otherwise the matrix drops them, which spares a rebuild.
+    if is_directed:
+        reading = replace(reading, drop_self_loops=True)
+    else:
+        reading = replace(reading, undirected=True)
+    graph = load(task, reading, distribution)
     count = graph.owners.total
     require(
         options.dimensions < count,
@@ -101,7 +105,9 @@ def embed(
 
         graph, background = flow_graph(graph)
     with stage(task.comm, "setup"):
-        matrix = LinkMatrix(graph, every_node=True)
+        matrix = LinkMatrix(graph, for_laplacian=True)
+    if matrix.dropped_loops:
+        note(f"dropped {counted(matrix.dropped_loops, 'self-loop')}")
     with stage(task.comm, "solve"):
         found = coordinates(matrix, background, options)
         matrix.destroy()

@@ -13,9 +13,9 @@ from spectra.compiled import Doubles, Out, kernel
 from spectra.linalg.eigen import Apply
 
 _MOST_DEGREE = 2000
-_MOST_GROWTH = 8  # of the degree at one time, since it rests on early estimates
+_LEAST_GROWTH, _MOST_GROWTH = 3, 8  # of the degree: a change restarts Lanczos, on rough estimates
 # The logarithm of the most that the polynomial may reach:
-_AT_LAST_WANTED = 3.0  # beyond this, products are wasted
+_AT_LAST_WANTED = 2.0  # beyond this, products are wasted
 _AT_FIRST_WANTED = 7.0  # its rounding errors swamp the last
 _AT_CEILING = 16.0  # what is deflated grows back from rounding errors
 
@@ -80,4 +80,4 @@ class Filter:
         angle = Filter(cut=cut)._angle
         steepness = max(1 / _MOST_DEGREE, *(angle(at) / most for most, at in limits.items()))
         degree = min(int(1 / steepness), _MOST_GROWTH * self.degree)
-        return Filter(degree, cut) if degree >= 2 * self.degree else self
+        return Filter(degree, cut) if degree >= _LEAST_GROWTH * self.degree else self

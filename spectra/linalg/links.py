@@ -4,16 +4,17 @@ import math
 
 import numpy as np
 
-from spectra.compiled import Array, Doubles, Indices, Out, kernel
+from spectra.compiled import Array, Doubles, Indices
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.build import translate
 from spectra.graph.graph import Graph
 from spectra.graph.rearrange import redistributed
 from spectra.linalg.checkerboard import Checkerboard
+from spectra.linalg.gram import add_gram
 from spectra.linalg.layout import move_rows, sort_windows
 from spectra.linalg.sweeps import multiply
 from spectra.linalg.transposed import add_transposed
-from spectra.parallel.agree import largest
+from spectra.parallel.agree import anywhere, largest, total
 from spectra.parallel.exchange import fetch, shift
 from spectra.parallel.halo import Halo, localize
 from spectra.parallel.ownership import Ownership
@@ -21,61 +22,27 @@ from spectra.parallel.ownership import Ownership
 _ROW_COST = 4  # in links
 
 
-@kernel
-def _add_gram(
-    offsets: Indices, ids: Indices, weights: Doubles | None, factors: Doubles, pairs: Out[Doubles]
-) -> None:
-    """sums += M^T diag(factors) M x, in one pass. No factors stand for ones.
-
-    `pairs` holds x and the sums by turns, so that a row adds to the cache lines it has just read.
-    """
-    one, two = np.uint64(1), np.uint64(2)
-    for row in range(len(offsets) - 1):
-        start, stop, total = np.uint64(offsets[row]), np.uint64(offsets[row + 1]), 0.0
-        for k in range(start, stop):
-            total += pairs[two * ids[k]] if weights is None else weights[k] * pairs[two * ids[k]]
-        if len(factors):
-            total *= factors[row]
-        for k in range(start, stop):
-            pairs[two * ids[k] + one] += total if weights is None else weights[k] * total
-
-
 class LinkMatrix:
     """M = A^T / `unit`: a row for each node with in-links, and a column for each with out-links.
 
-    With `every_node`, each has both, in the same place. Collective throughout. It consumes the
-    graph, and must be destroyed.
+    `for_laplacian`, every node has both, in the same place, and self-loops are left out.
+    Collective throughout. It consumes the graph, and must be destroyed.
     """
 
-    def __init__(self, graph: Graph, every_node: bool = False) -> None:
+    def __init__(self, graph: Graph, for_laplacian: bool = False) -> None:
         self.comm = comm = graph.comm
         # A bipartite graph's links all lie with its later nodes, and its sources with the others.
-        is_lopsided = graph.nodes.row_count is not None and not every_node and comm.size > 1
+        is_lopsided = graph.nodes.row_count is not None and not graph.undirected and comm.size > 1
         if is_lopsided:
             lengths = np.diff(graph.offsets)
             costs = lengths + _ROW_COST * (lengths > 0)
             graph = redistributed(graph, Ownership.of_costs(comm, costs))
-        self.nodes = graph.nodes
-        offsets, self.ids, self.weights = graph.take_links()
-        self.unit = 1.0
+        self.nodes, self.dropped_loops, self.unit = graph.nodes, 0, 1.0
+        ghosts = self._lay_out(graph, for_laplacian)
         if self.weights is not None:  # so that squares neither overflow nor vanish
             self.unit = 2.0 ** (math.frexp(largest(comm, self.weights.max(initial=0)))[1] - 1)
             self.weights /= self.unit
-
-        linking = np.ones_like(graph.out_degrees) if every_node else graph.out_degrees
-        self._sources = Ownership.of_counts(comm, int(np.count_nonzero(linking)))
-        ghosts = localize(graph.owners, self.ids)
-        order, slots = sort_windows(offsets, linking, self._sources.count)
-        ghosts = fetch(graph.owners, slots + np.uint32(self._sources.start), ghosts)
-        first_ghost = self._sources.count
-        table = np.append(slots, np.arange(first_ghost, first_ghost + len(ghosts), dtype=np.uint32))
-        move_rows(offsets, order, table, self.ids, self.weights, np.empty(len(order), np.float32))
-        lengths = np.diff(offsets).astype(np.uint32).take(order)
-        is_row = slice(None) if every_node else lengths > 0
-        self._row_nodes, self._column_nodes = order[is_row], order[linking.take(order) > 0]
-        self.offsets = np.append(np.uint32(0), lengths[is_row].cumsum(dtype=np.uint32))
         self._rows = self.offsets[:-1], self.offsets[1:], self.ids, self.weights
-
         self.rows, self.columns = Ownership.of_counts(comm, len(self._row_nodes)), self._sources
         if is_lopsided:
             self.columns = Ownership.even(comm, self._sources.total)
@@ -88,6 +55,33 @@ class LinkMatrix:
         if graph.checkerboard and comm.size > 1:
             links = self.offsets.astype(np.int64), self.halo.global_ids()[self.ids], self.weights
             self._board = Checkerboard(self.rows, *links, self.columns)
+
+    def _lay_out(self, graph: Graph, for_laplacian: bool) -> Indices:
+        """Sort the rows by length and number the columns. Returns the columns that are ghosts."""
+        offsets, self.ids, self.weights = graph.take_links()
+        linking = np.ones_like(graph.out_degrees) if for_laplacian else graph.out_degrees
+        count = int(np.count_nonzero(linking))
+        self._sources = Ownership.of_counts(self.comm, count)
+        ghosts = localize(graph.owners, self.ids)
+        order, slots = sort_windows(offsets, linking, count)
+        ghosts = fetch(graph.owners, slots + np.uint32(self._sources.start), ghosts)
+        loops = np.zeros(len(order), np.float32)
+        slots = np.append(slots, np.arange(count, count + len(ghosts), dtype=np.uint32))
+        move_rows(offsets, order, slots, self.ids, self.weights, loops)
+        lengths = np.diff(offsets).astype(np.uint32).take(order)
+        if for_laplacian and anywhere(self.comm, loops.any()):
+            self._drop_loops(lengths)
+        is_row = slice(None) if for_laplacian else lengths > 0
+        self._row_nodes, self._column_nodes = order[is_row], order[linking.take(order) > 0]
+        self.offsets = np.append(np.uint32(0), lengths[is_row].cumsum(dtype=np.uint32))
+        return ghosts
+
+    def _drop_loops(self, lengths: Indices) -> None:
+        is_loop = self.ids == np.arange(len(lengths), dtype=np.uint32).repeat(lengths)
+        lengths[self.ids[is_loop]] -= 1
+        self.ids = self.ids[~is_loop]
+        self.weights = None if self.weights is None else self.weights[~is_loop]
+        self.dropped_loops = total(self.comm, np.count_nonzero(is_loop))
 
     def on_columns(self, by_node: Array) -> Array:
         return shift(by_node.take(self._column_nodes), self._sources, self.columns)
@@ -146,7 +140,7 @@ class LinkMatrix:
         else:
             self._pairs.view(np.complex128)[:] = self._extended(x, scales)  # the sums get 0
             factors = np.empty(0) if factors is None else factors
-            _add_gram(self.offsets, self.ids, self.weights, factors, self._pairs)
+            add_gram(self.offsets, self.ids, self.weights, factors, self._pairs)
             self._x[:] = self._pairs[1::2]
             sums = self.halo.collect(self._x)
         np.multiply(sums, 1.0 if scales is None else scales, out=result)

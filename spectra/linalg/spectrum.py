@@ -25,22 +25,26 @@ Starts = Callable[[int], Doubles]  # this rank's part of start vector number k
 
 # As shares of the largest value:
 _ROUNDING = 4e-16  # a residual that cannot be bettered
-_TIED = 1e-12  # values this close are one repeated value
-_REACH = 1e-5  # one round goes no lower
 _ZERO = 1e-24
+_REACH = 1e7  # times the operator's precision: one round goes no lower
 _MISS = 1e-4  # about the chance that the test overlooks a repeat
+_SPREAD = 21.0  # the logarithm of the most by which a start's weights may differ
 _DENSE_SIZE = 48
 
 
 @dataclass
 class Operator:
-    """Symmetric, with eigenvalues from 0 up to `ceiling` if that is known. It counts products."""
+    """Symmetric, with eigenvalues from 0 up to `ceiling` if that is known. It counts products.
+
+    Values that differ by less than `precision` times the largest are one repeated value.
+    """
 
     owners: Ownership
     product: eigen.Apply
     most_products: int
     ceiling: float = 0.0
     is_filtered: bool = True
+    precision: float = 1e-12
     products: int = field(default=0, init=False)
 
     def apply(self, x: Doubles, result: Doubles) -> None:
@@ -49,6 +53,11 @@ class Operator:
 
     def dots(self, rows: Array, x: Array) -> Array:
         return reduced(self.owners.comm, rows @ x)
+
+    def ties(self, values: Doubles) -> list[range]:
+        """Descending values, in runs that count as equal."""
+        breaks = np.flatnonzero(-np.diff(values) > self.precision * abs(values[0])) + 1
+        return list(map(range, [0, *breaks], [*breaks, len(values)]))
 
 
 class Spectrum(NamedTuple):
@@ -59,10 +68,20 @@ class Spectrum(NamedTuple):
     error: float = 0.0
 
 
-def _ties(values: Doubles) -> list[range]:
-    """Descending values, in runs that count as equal."""
-    breaks = np.flatnonzero(-np.diff(values) > _TIED * abs(values[0])) + 1
-    return list(map(range, [0, *breaks], [*breaks, len(values)]))
+def _restart_weights(ritz: eigen.Ritz, count: int) -> Doubles:
+    """The blend of the first Ritz vectors from which Lanczos would find them all again.
+
+    Their residuals cancel in it. Those that would drown the others have converged, and stay out.
+    """
+    values, weights = ritz.values[:count], np.zeros(count)
+    noise = _ROUNDING * values[0]
+    distances = np.log(np.abs(values[:, None] - values) + noise)
+    for first in range(count):
+        logs = -np.log(ritz.residuals[first:count] + noise) - distances[first:, first:].sum(axis=1)
+        if np.ptp(logs) <= _SPREAD:
+            break
+    weights[first:] = logs - logs.max()
+    return np.exp(weights)
 
 
 class _Round:
@@ -73,16 +92,18 @@ class _Round:
     ) -> None:
         self.operator, self.earlier, self.count, self.tol = operator, earlier, count, tol
         self.filter = polynomial
-        self.basis = 2 * count + 10
+        self.basis = min(2 * count + 10, 8 * count)
         self.kept = int(eigen.KEPT * self.basis)
         self.is_done = False
 
     def _wanted(self, values: Doubles) -> tuple[int, float]:
         """How many Ritz values to settle, and how closely."""
-        ahead = (self.earlier >= values[:, None] - _TIED * values[0]).sum(axis=1)
+        margin = self.operator.precision * values[0]
+        ahead = (self.earlier >= values[:, None] - margin).sum(axis=1)
         entering = max(1, int(np.count_nonzero(ahead + np.arange(len(values)) < self.count)))
-        in_reach = max(1, int(np.count_nonzero(values >= _REACH * values[0])))
-        wanted = next(run.stop for run in _ties(values) if run.stop >= min(entering, in_reach))
+        in_reach = max(1, int(np.count_nonzero(values >= _REACH * margin)))
+        ends = (run.stop for run in self.operator.ties(values))
+        wanted = next(end for end in ends if end >= min(entering, in_reach))
         return wanted, self.tol if entering <= in_reach else 0.0
 
     def _verdict(self, ritz: eigen.Ritz) -> Array | None:
@@ -129,8 +150,8 @@ class _Round:
                     "products, as the values lie close together; raise --max-iterations or --tol",
                     {"matvecs": operator.products},
                 )
-            resumed = shares @ vectors
-        runs = _ties(self.values[: self.wanted])
+            resumed = np.copysign(_restart_weights(self.ritz, len(shares)), shares) @ vectors
+        runs = operator.ties(self.values[: self.wanted])
         for index, run in enumerate(runs):
             blend = shares[run] if shares[run].any() else np.ones(len(run))
             vectors[index] = blend / np.linalg.norm(blend) @ vectors[run.start : run.stop]
@@ -191,20 +212,21 @@ def _by_lanczos(
     for number in range(2 * count):
         solve = _Round(operator, values, count, tol, polynomial)
         found = solve.solve(np.vstack([known, vectors]), start(number))
+        margin = operator.precision * found.values[0]
         floor = _ZERO * values.max(initial=0)
         if len(values) == count:
-            floor = values[-1] + _TIED * found.values[0]
+            floor = values[-1] + margin
         if not (new := np.count_nonzero(found.values > floor)):
             break
         # Of tied values, the one found first stays first.
-        keys = np.append(values, found.values[:new] - _TIED * found.values[0])
+        keys = np.append(values, found.values[:new] - margin)
         deflated = np.vstack([known, vectors, found.vectors[:new]])
         vectors = deflated[len(known) + np.argsort(-keys, kind="stable")[:count]]
         values = -np.sort(-np.append(values, found.values[:new]))[:count]
         error = max(error, found.error)
         if len(values) == count:
             # A repeat of the last value would not get in, nor one that an earlier round ruled out.
-            higher = found.values[found.values > values[-1] + _TIED * found.values[0]]
+            higher = found.values[found.values > values[-1] + margin]
             if not len(higher) or solve.nothing_is_left(
                 deflated, start(number + 1), higher[-1], values[-1]
             ):
@@ -230,8 +252,8 @@ def _by_lapack(operator: Operator, known: Array, start: Starts, count: int) -> S
         spectrum, basis = spectrum[::-1], rotation.T[::-1] @ basis
         if spectrum[0] <= _ZERO * max(values, default=0):
             break
-        for run in _ties(spectrum):
-            if len(values) >= count or spectrum[run[0]] < _REACH * spectrum[0]:
+        for run in operator.ties(spectrum):
+            if len(values) >= count or spectrum[run[0]] < _REACH * operator.precision * spectrum[0]:
                 break
             space, basis = basis[: len(run), mine], basis[len(run) :]
             starts = np.array([start(k) for k in range(min(len(run), count - len(values)))])

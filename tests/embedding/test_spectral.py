@@ -236,6 +236,25 @@ def test_embed_by_the_directed_laplacian(run, name):
     check_embedding(run, SQUARE[name], 4, "directed")
 
 
+@pytest.mark.parametrize(
+    ("name", "kind", "flags"),
+    [
+        ("cycle", "normalized", ""),
+        ("apart", "combinatorial", ""),
+        ("crumbs", "normalized", "--skip-zeros"),
+    ],
+)
+def test_embed_by_multigrid(run, monkeypatch, name, kind, flags):
+    monkeypatch.setattr("spectra.embedding.coordinates._SOLVE_COST", 0)
+    check_embedding(run, UNDIRECTED[name], 5, kind, flags)
+
+
+def test_embed_drops_self_loops(run):
+    matrix = UNDIRECTED["weighted"]
+    _, looped = run("embed", np.triu(matrix) + np.diag(np.arange(100.0)))
+    assert np.abs(looped - check_embedding(run, matrix, 2, "normalized")).max() < 1e-7
+
+
 def test_embed_a_bipartite_graph(run):
     check_embedding(run, scattered(70, 50, 0.1), 3, "normalized")
 
