@@ -22,15 +22,18 @@ from spectra.api.notes import keeping_notes
 from spectra.errors import InputError, NotConvergedError
 from spectra.formats.inputs import expand_inputs
 from spectra.formats.tables import HeldTable
-from spectra.jobs.preparing import STAGES, check_job, peak_memory, side_files_in
+from spectra.jobs.preparing import check_job, costs, remove_checkpoint, side_files_in
 from spectra.jobs.results import NodeResult, Result
 from spectra.jobs.task import Task
 from spectra.options import Reading, require
-from spectra.options.checkpointing import checkpoint_in
-from spectra.parallel.agree import Comm, anywhere, total
+from spectra.parallel.agree import Comm, anywhere
 from spectra.parallel.stages import stage, timeline
 
 _R = TypeVar("_R", bound=results.Result)
+
+
+def _namings(things: Sequence[Any]) -> list[Naming]:
+    return [each._holding.naming for each in things if isinstance(each, results.Result)]
 
 
 class Call:
@@ -83,11 +86,16 @@ class Call:
         if isinstance(earlier, results.Result):
             self._input = Input([], naming=earlier._holding.naming, is_whole=earlier.is_whole)
 
-    def table_of(self, thing: Any, name: str, naming: Naming | None = None) -> list[Path]:
-        """For a job that can take a table in memory."""
+    def among(self, *earlier: Any) -> None:
+        """The outcome may name any nodes of these, if they are results."""
+        self._input = Input([], naming=Naming.joining(_namings(earlier)))
+
+    def table_of(self, thing: Any, name: str, beside: Sequence[Any] = ()) -> list[Path]:
+        """For a job that can take a table in memory. A result `beside` it knows its nodes."""
         if paths_in(thing):
             return self.files_of(thing)
-        self._tables[Path(name)] = held_table(self.comm, name, thing, naming or Naming())
+        naming = next(iter(_namings(beside)), Naming())
+        self._tables[Path(name)] = held_table(self.comm, name, thing, naming)
         return [Path(name)]
 
     def files_of(self, thing: Any, endings: Sequence[str] = (".h5",)) -> list[Path]:
@@ -119,8 +127,8 @@ class Call:
         paths = {ending: self._folder / (stem + ending) for ending in endings}
         if result.is_whole and self.comm.rank:
             holding = holding.without_rows()
-        record = paths.pop(".json", None) if "seconds" in result.figures else None
-        paths.pop(".json", None)
+        record = paths.pop(".json", None)
+        record = record if "seconds" in result.figures else None
         holding.save(self.comm, list(paths.values()), record, result.figures)
         return [*paths.values(), *filter(None, [record])]
 
@@ -143,11 +151,10 @@ class Call:
         return kind(holding, self._callers, self.figures, self.notes)
 
     def _conclude(self) -> None:
-        seconds = {name: timeline.seconds[name] for name in STAGES}
-        seconds["total"] = time.perf_counter() - self._began
+        seconds = time.perf_counter() - self._began
         # The job's imports fall between the stages.
-        seconds["startup"] = max(0.0, 2 * seconds["total"] - sum(seconds.values()))
-        self.figures |= {"seconds": seconds, "peak_memory_bytes": total(self.comm, peak_memory())}
+        timeline.seconds["startup"] = max(0.0, seconds - sum(timeline.seconds.values()))
+        self.figures |= costs(self.comm, seconds)
 
     @contextmanager
     def recording(self, settings: list[str]) -> Iterator[None]:
@@ -163,5 +170,4 @@ class Call:
                 error.figures = self.figures | {"converged": False} | error.figures
                 raise
             self._conclude()
-        if (checkpoint := checkpoint_in(self.arguments)) and self.comm.rank == 0:
-            checkpoint.resolve().unlink(missing_ok=True)
+        remove_checkpoint(self.comm, self.arguments)

@@ -1,6 +1,5 @@
 """What a result holds on this rank, and the views of it that need no other rank."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,10 +13,10 @@ from mpi4py import MPI
 from spectra.api.inputs.naming import Naming, Side
 from spectra.api.inputs.sharing import everywhere
 from spectra.compiled import Array, Flags
-from spectra.formats.output import together, write_in_rank_order
+from spectra.formats.output import together
 from spectra.formats.tables import Table, check_table_name, write_table
 from spectra.graph.edges import Nodes
-from spectra.jobs.preparing import about, check_files
+from spectra.jobs.preparing import about, check_files, write_record
 from spectra.jobs.results import NodeResult, Result
 from spectra.parallel.agree import Comm
 from spectra.parallel.columns import Column, as_text, concatenate, is_text, take
@@ -149,5 +148,4 @@ class Holding:
             if record:
                 outputs = [f"--output={path.name}" for path in paths]
                 arguments = {"arguments": [*figures.get("arguments", []), *outputs]}
-                text = json.dumps(figures | arguments, indent=2) + "\n"
-                write_in_rank_order(comm, record, [text.encode()][comm.rank :])
+                write_record(comm, record, figures | arguments)

@@ -1,6 +1,5 @@
 """Turning the classes of `spectra.options` into keyword arguments, as `cli.parsing` makes flags."""
 
-import difflib
 import inspect
 import os
 import re
@@ -12,14 +11,15 @@ from functools import update_wrapper
 from numbers import Integral, Real
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, Union, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, Union, get_args, get_origin
 
 from spectra.api.messages import Vocabulary, for_python
 from spectra.api.notes import warn_of
 from spectra.api.part import Part
 from spectra.api.ranks import on_ranks
-from spectra.errors import InputError, SpectraError
+from spectra.errors import InputError, SpectraError, guess
 from spectra.options import Options, Reading
+from spectra.options.inspecting import choices_of, is_group
 
 if TYPE_CHECKING:
     from spectra.api.call import Call
@@ -31,6 +31,9 @@ TABLES = ("teleport", "teleport_sets", "dangling", "start", "known")  # these ma
 _COLUMNS = ("source", "target", "weight", "rows", "columns")  # pandas may label them with numbers
 _KINDS = {bool: "True or False", int: "a whole number", float: "a number", str: "text"}
 _KINDS |= {Path: "a path", NoneType: "None"}
+# What NetworkX, SciPy and scikit-learn call an option.
+_ELSEWHERE = {"alpha": "damping", "personalization": "teleport", "n_components": "dimensions"}
+_ELSEWHERE |= {"k": "dimensions", "random_state": "seed"}
 
 
 class Function(Protocol[_R]):
@@ -48,18 +51,9 @@ def _alternatives(annotation: Any) -> tuple[Any, ...]:
     return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
 
 
-def _choices(annotation: Any) -> tuple[str, ...]:
-    literals = (each for each in _alternatives(annotation) if get_origin(each) is Literal)
-    return tuple(choice for each in literals for choice in get_args(each))
-
-
-def _guess(word: object, words: Any) -> str:
-    return "".join(f"; did you mean {w!r}?" for w in difflib.get_close_matches(str(word), words, 1))
-
-
 def _converted(name: str, annotation: Any, value: Any) -> Any:
     """The value in the type that a flag would give."""
-    kinds, choices = _alternatives(annotation), _choices(annotation)
+    kinds, choices = _alternatives(annotation), choices_of(annotation)
     if annotation is Any:
         return value
     if getattr(value, "shape", None) == ():  # a NumPy scalar
@@ -82,11 +76,7 @@ def _converted(name: str, annotation: Any, value: Any) -> Any:
     wanted = f"{', '.join(others)} or {last}" if others else last
     shown = textwrap.shorten(repr(value), 60, placeholder="...")
     error = InputError if choices and isinstance(value, str) else TypeError
-    raise error(f"{name}={shown}: give {wanted}{_guess(value, choices)}")
-
-
-def _is_group(annotation: Any) -> bool:
-    return isinstance(annotation, type) and issubclass(annotation, Options)
+    raise error(f"{name}={shown}: give {wanted}{guess(str(value), choices)}")
 
 
 def _keywords(group: type[Options]) -> Iterator[_Parameter]:
@@ -98,7 +88,7 @@ def _keywords(group: type[Options]) -> Iterator[_Parameter]:
 
 def _vocabulary(parameters: Any) -> Vocabulary:
     return {
-        each.name: None if bool in _alternatives(each.annotation) else _choices(each.annotation)
+        each.name: None if bool in _alternatives(each.annotation) else choices_of(each.annotation)
         for each in parameters
     }
 
@@ -112,7 +102,7 @@ def _help(group: type[Options], vocabulary: Vocabulary) -> str:
         text = for_python(field.metadata["help"], vocabulary)
         letter = field.metadata["metavar"] or ""
         name = field.name + f"={letter}" * (letter in re.findall(r"\b[A-Z]+\b", text))
-        if choices := _choices(field.type):
+        if choices := choices_of(field.type):
             text += f" One of: {', '.join(choices)}."
         text += " A path, or held in memory." * (field.name in LISTS + TABLES)
         lines += textwrap.wrap(
@@ -129,8 +119,8 @@ class _Interface:
         self.name = function.__name__
         _, *parameters = declared.parameters.values()
         self._declared = declared.replace(parameters=parameters)
-        self.groups = [each.annotation for each in parameters if _is_group(each.annotation)]
-        plain = [each for each in parameters if not _is_group(each.annotation)]
+        self.groups = [each.annotation for each in parameters if is_group(each.annotation)]
+        plain = [each for each in parameters if not is_group(each.annotation)]
         self.inputs = [each.name for each in plain if each.annotation is Any]
         comm = _Parameter("comm", _Parameter.KEYWORD_ONLY, default=None)
         options = [each for group in self.groups for each in _keywords(group)]
@@ -139,8 +129,10 @@ class _Interface:
 
     def bound(self, arguments: Any, options: Mapping[str, Any]) -> dict[str, Any]:
         for name in options.keys() - self.signature.parameters.keys():
-            guess = _guess(name, self.signature.parameters) or f"; see help(spectra.{self.name})"
-            raise TypeError(f"{self.name}() has no option {name!r}{guess}")
+            hint = guess(_ELSEWHERE.get(name, name), self.signature.parameters)
+            raise TypeError(
+                f"{self.name}() has no option {name!r}{hint}; see help(spectra.{self.name})"
+            )
         try:
             return dict(self.signature.bind(*arguments, **options).arguments)
         except TypeError as error:
@@ -166,7 +158,7 @@ class _Interface:
         """For the function itself, after its `Call`."""
         arguments = self._declared.bind_partial()
         for name, each in self._declared.parameters.items():
-            if _is_group(group := each.annotation):
+            if is_group(group := each.annotation):
                 given = values.keys() & {field.name for field in fields(group)}
                 arguments.arguments[name] = group(**{key: values[key] for key in given})
             elif name in values:

@@ -75,8 +75,8 @@ class Result:
         return _unpickled, (type(self), pickle.dumps(self._holding), self.figures, self.notes)
 
     def _summary(self) -> str:
-        table = self._holding.table
-        return f"{len(next(iter(table.values()))):,} rows of {', '.join(table)}"
+        count = len(next(iter((table := self._holding.table).values())))
+        return f"{count:,} row{'s' * (count != 1)} of {', '.join(table)}"
 
     def __repr__(self) -> str:
         spread = "" if self.is_whole else f", on {self.figures['ranks']} ranks"

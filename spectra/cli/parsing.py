@@ -2,12 +2,14 @@
 
 import inspect
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import Field, fields
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
 import typer
+from typer.core import TyperArgument, TyperCommand
 
 from spectra.cli import launch
 from spectra.cli.commands import PANEL_OF, function_of
@@ -15,6 +17,7 @@ from spectra.cli.invocation import Errand, Invocation, Parsed
 from spectra.cli.progress import announcing_compilation
 from spectra.errors import InputError, guess
 from spectra.options import Common, Options
+from spectra.options.inspecting import choices_of, is_group
 from spectra.parallel.stopping import stop_request
 
 Inputs = Annotated[
@@ -68,19 +71,34 @@ def _parameter(
     return inspect.Parameter(name, kind, default=default, annotation=annotation)
 
 
-def _choices(annotation: Any) -> list[str]:
-    if isinstance(annotation, str):
-        return [annotation]
-    return [choice for part in get_args(annotation) for choice in _choices(part)]
+def _one_of(choices: Sequence[str]) -> str:
+    return f" One of: {', '.join(choices)}." * bool(choices)
+
+
+class _Command(TyperCommand):
+    """Typer's help puts braces round each argument, and its Python type beside it."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [piece.strip("{}") for piece in super().collect_usage_pieces(ctx)]
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        for each in self.params:
+            if isinstance(each, TyperArgument):
+                each.metavar = each.metavar or str(each.name).upper()
+                each.help = (each.help or "") + _one_of(getattr(each.type, "choices", ()))
+                each.type = copy(each.type)  # other parameters share it
+                each.type.get_metavar = lambda *_, **__: ""  # type: ignore[method-assign]
+        super().format_help(ctx, formatter)
 
 
 def _flag(field: Field[Any], panel: str) -> inspect.Parameter:
     names = field.metadata["flag"].split() or ["--" + field.name.replace("_", "-")]
-    choices = _choices(field.type)  # in the help, not in a column that would squeeze it
+    choices = choices_of(field.type)  # in the help, not in a column that would squeeze it
     option = typer.Option(
         *names,
-        help=field.metadata["help"] + f" One of: {', '.join(choices)}." * bool(choices),
-        metavar=field.metadata["metavar"] or ("NAME" if choices else None),
+        help=field.metadata["help"] + _one_of(choices),
+        metavar=field.metadata["metavar"]
+        or (None if field.type in (bool, bool | None) else "NAME"),
         rich_help_panel=panel,
         show_default=field.default not in (None, False, ()),
         readable=False,  # the readers explain a missing or forbidden file better
@@ -89,10 +107,6 @@ def _flag(field: Field[Any], panel: str) -> inspect.Parameter:
         repeated: Any = list[get_args(field.type)[0]]  # type: ignore[misc]
         return _parameter(field.name, Annotated[repeated, option], [])
     return _parameter(field.name, Annotated[field.type, option], field.default)
-
-
-def _is_group(annotation: Any) -> bool:
-    return isinstance(annotation, type) and issubclass(annotation, Options)
 
 
 def _flags(command: Callable[..., None]) -> Iterator[inspect.Parameter]:
@@ -106,7 +120,7 @@ def _flags(command: Callable[..., None]) -> Iterator[inspect.Parameter]:
     yield _parameter("context", typer.Context)
     _, *parameters = inspect.signature(command).parameters.values()
     for each in [*parameters, _parameter("common", Common)]:
-        if _is_group(each.annotation):
+        if is_group(each.annotation):
             yield from (_flag(field, each.annotation.title) for field in fields(each.annotation))
         else:
             yield _parameter(each.name, each.annotation, each.default)
@@ -142,7 +156,7 @@ def register(app: typer.Typer, name: str) -> None:
             return kind(**{k: tuple(v) if isinstance(v, list) else v for k, v in given.items()})
 
         arguments = [
-            group(each.annotation) if _is_group(each.annotation) else flags[each.name]
+            group(each.annotation) if is_group(each.annotation) else flags[each.name]
             for each in parameters
         ]
         parsed = Parsed(name, dict(zip((each.name for each in parameters), arguments, strict=True)))
@@ -158,5 +172,9 @@ def register(app: typer.Typer, name: str) -> None:
     invoke.__annotations__ = {}
     summary, _, example = inspect.cleandoc(command.__doc__ or "").partition("Example:")
     app.command(
-        name, help=summary, epilog=f"Example: {example.strip()}", rich_help_panel=PANEL_OF[name]
+        name,
+        cls=_Command,
+        help=summary,
+        epilog=f"Example: {example.strip()}",
+        rich_help_panel=PANEL_OF[name],
     )(invoke)

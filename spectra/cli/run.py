@@ -1,6 +1,5 @@
 """What every command does around its job: guarding inputs, writing results, and the record."""
 
-import json
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -15,18 +14,13 @@ from spectra.cli.launch import has_terminal
 from spectra.cli.progress import Display
 from spectra.errors import InputError, NotConvergedError
 from spectra.formats.inputs import expand_inputs
-from spectra.formats.output import (
-    STANDARD_OUTPUT,
-    together,
-    write_in_rank_order,
-)
+from spectra.formats.output import STANDARD_OUTPUT, together
 from spectra.formats.tables import Table, check_table_name, write_table
-from spectra.jobs.preparing import STAGES, about, check_job, peak_memory
+from spectra.jobs.preparing import STAGES, about, check_job, costs, remove_checkpoint, write_record
 from spectra.jobs.results import NodeResult, Result
 from spectra.jobs.task import Task
 from spectra.options import Common
-from spectra.options.checkpointing import checkpoint_in
-from spectra.parallel.agree import Comm, total
+from spectra.parallel.agree import Comm
 from spectra.parallel.stages import counted, note, stage, timeline
 
 _PIPED_ROWS = 100_000  # the most that several ranks send through the launcher unasked
@@ -117,13 +111,10 @@ class Run:
             self._display.stop_progress()
 
     def _conclude(self) -> None:
-        seconds = {name: timeline.seconds[name] for name in STAGES}
-        seconds["total"] = time.perf_counter() - self._invocation.began
-        memory = total(self.comm, peak_memory())
+        spent = costs(self.comm, time.perf_counter() - self._invocation.began)
+        seconds, memory = spent["seconds"], spent["peak_memory_bytes"]
         if self._common.record:
-            record = self.figures | {"seconds": seconds, "peak_memory_bytes": memory}
-            text = json.dumps(record, indent=2) + "\n"
-            write_in_rank_order(self.comm, self._common.record, [text.encode()][self.comm.rank :])
+            write_record(self.comm, self._common.record, self.figures | spent)
         options = PETSc.Options()
         typed = {word.lstrip("-") for word in self._invocation.petsc_options}
         for name in options.getAll():
@@ -149,5 +140,4 @@ class Run:
                 self._conclude()
                 raise
             self._conclude()
-            if (checkpoint := checkpoint_in(self._arguments)) and self.comm.rank == 0:
-                checkpoint.resolve().unlink(missing_ok=True)
+            remove_checkpoint(self.comm, self._arguments)

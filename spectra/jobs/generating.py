@@ -43,6 +43,7 @@ def generate(
     parts: int | None,
 ) -> Table:
     """Collective. Writes the graph, and returns the table of what was planted in it."""
+    require(0 <= seed < 2**63, f"--seed {seed}: must be from 0 up to 2**63")
     sides = vertices.lower().split("x")
     form = "ROWSxCOLUMNS, such as 3000x2000" if kind == "bids" else "a whole number"
     require(

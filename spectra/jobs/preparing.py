@@ -1,5 +1,6 @@
 """What goes round any job, whoever calls it: checks of its files, and what its results record."""
 
+import json
 import re
 import resource
 import sys
@@ -8,12 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from spectra.formats.hdf5 import StoredColumns
-from spectra.formats.output import STANDARD_OUTPUT, check_writable, remove_leftovers
+from spectra.formats.output import (
+    STANDARD_OUTPUT,
+    check_writable,
+    remove_leftovers,
+    write_in_rank_order,
+)
 from spectra.formats.sizes import stored_size
 from spectra.jobs.room import check_room
 from spectra.options import Options
 from spectra.options.checkpointing import checkpoint_in
-from spectra.parallel.agree import Comm, on_root
+from spectra.parallel.agree import Comm, on_root, total
+from spectra.parallel.stages import timeline
 
 STAGES = ("startup", "read", "setup", "solve", "write")
 _ABOUT = ("command", "nodes", "edges", "damping", "tol", "error_bound")
@@ -30,6 +37,24 @@ def peak_memory() -> int:
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     # Linux's getrusage would count the memory of the process that started this one.
     return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+def costs(comm: Comm, total_seconds: float) -> dict[str, Any]:
+    """Collective. The record's figures of time and memory."""
+    seconds = {name: timeline.seconds[name] for name in STAGES} | {"total": total_seconds}
+    return {"seconds": seconds, "peak_memory_bytes": total(comm, peak_memory())}
+
+
+def write_record(comm: Comm, path: Path, figures: Mapping[str, Any]) -> None:
+    """Collective."""
+    text = json.dumps(figures, indent=2) + "\n"
+    write_in_rank_order(comm, path, [text.encode()][comm.rank :])
+
+
+def remove_checkpoint(comm: Comm, arguments: Sequence[object]) -> None:
+    """Once the job is done."""
+    if (checkpoint := checkpoint_in(arguments)) and comm.rank == 0:
+        checkpoint.resolve().unlink(missing_ok=True)
 
 
 def side_files_in(arguments: Sequence[object]) -> list[Path]:

@@ -47,6 +47,7 @@ def cut(task: Task, stopping: Stopping) -> Result:
 
 def describe(task: Task, stopping: Stopping, top: int) -> Result:
     """Collective. A row for each cluster."""
+    require(top >= 1, f"--top {top}: must be at least 1")
     tree = read_tree(task, stopping)
     task.expect_rows(tree.count)
     with stage(tree.comm, "solve"):

@@ -1,6 +1,7 @@
 """Each kind of graph that a Python caller may hold."""
 
 import copy
+from contextlib import nullcontext
 
 import networkx as nx
 import numpy as np
@@ -95,16 +96,17 @@ def test_each_rank_gets_the_scores_of_its_own_rows(comm, matrix):
     vector.destroy()
 
 
-def test_parts_that_are_not_marked_as_such_are_refused(comm, matrix):
-    if comm.size == 1:
-        pytest.skip("one rank has nobody to differ from")
+def test_ranks_must_pass_the_same(comm, matrix):
+    def refusal(message):
+        return pytest.raises(spectra.InputError, match=message) if comm.size > 1 else nullcontext()
+
     for graph in (matrix * (1 + comm.rank), [(0, 1), (1, comm.rank)]):
-        with pytest.raises(spectra.InputError, match=r"differs between the ranks.*spectra\.Part"):
+        with refusal(r"differs between the ranks.*spectra\.Part"):
             spectra.pagerank(graph)
-    with pytest.raises(spectra.InputError, match="an option differs"):
+    with refusal("an option differs"):
         spectra.pagerank(matrix, damping=0.5 + 0.1 * comm.rank)
     with pytest.raises(TypeError, match="top="):
-        spectra.pagerank(matrix, top="all" if comm.rank == 1 else 3)
+        spectra.pagerank(matrix, top="all" if comm.rank == comm.size - 1 else 3)
 
 
 def test_a_table_is_read_as_its_file_is(comm, write):
@@ -130,6 +132,32 @@ def test_each_side_of_a_table_keeps_its_type(comm, market):
     assert set(tree.to_pandas().node) == {*table.user, *table.item}
 
 
+DAYS = pd.date_range("2020-01-01", periods=3, tz="UTC")
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        DAYS,
+        DAYS - DAYS[0],
+        DAYS.date,
+        pd.cut([1, 5, 9], 3),
+        [(0, 1), (0, 2), (1,)],
+        [1.0, 2.0, 3.0],
+    ],
+    ids=["times", "durations", "dates", "intervals", "tuples", "floats"],
+)
+def test_the_nodes_of_a_table_come_back_as_they_were_given(comm, nodes):
+    nodes = pd.Series(nodes)
+    ends = {"from": nodes[[0, 0, 2, 1]].array, "to": nodes[[1, 2, 0, 2]].array}
+    table = pd.DataFrame(ends | {"weight": [True, True, True, False]})
+    result = spectra.pagerank(table, teleport={nodes[2]: 1})
+    scores = dict(zip(result.names, result.scores, strict=True))
+    exact = pagerank_of([[0, 1, 1], [0, 0, 0], [1, 0, 0]], [0, 0, 1])
+    assert is_close(np.array([scores[node] for node in nodes]), exact)
+    assert set(spectra.compare(result, scores).to_pandas().node) == set(nodes)
+
+
 def test_tables_without_names_for_their_columns():
     links = [("a", "b", 1), ("a", "c", 3), ("c", "a", 1)]
     exact = pagerank_of([[0, 1, 3], [0, 0, 0], [1, 0, 0]])
@@ -150,6 +178,7 @@ def test_networkx_graphs_rank_as_they_do_there(kind):
     assert result.names.tolist() == nodes
     assert is_close(result.scores, np.array(list(expected.values())))
     assert result.to_pandas().node[0] == max(expected, key=expected.get)
+    assert set(spectra.compare(result, expected).to_pandas().node) == set(nodes)
     assert list(graph.edges.data()) == before
 
 
@@ -180,6 +209,8 @@ def test_labels_name_the_rows_and_columns(comm, market, write):
         (np.zeros((0, 0)), {}, "is empty"),
         (np.ones(3), {}, "two dimensions"),
         (np.array([[0, 1], [1, 2], [2, 0]]), {}, "could be a list of edges"),
+        ([[0, 1, 1], [1, 0, 0], [1, 1, 0]], {}, "could be a matrix"),
+        (nx.to_pandas_adjacency(nx.path_graph("abc")), {}, "could be a matrix"),
         (scipy.sparse.csr_array(([1], [7], [0, 1, 1]), (2, 2)), {}, "indices that do not fit"),
         (np.eye(2), {"labels": ["a", "a"]}, "labels has 'a' twice"),
         (np.eye(2), {"labels": ["a"]}, "labels has 1 name, and .* 2 rows"),

@@ -29,7 +29,8 @@ def test_options_are_those_of_the_groups():
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"dampnig": 0.5}, TypeError, "no option 'dampnig'; did you mean 'damping'"),
+        ({"dampnig": 0.5}, TypeError, "no option 'dampnig' .did you mean 'damping'"),
+        ({"personalization": {0: 1}}, TypeError, "did you mean 'teleport'"),
         ({"top": 1.5}, TypeError, "top=1.5: give a whole number"),
         ({"reverse": "no"}, TypeError, "give True or False"),
         ({"solver": "gmrs"}, api.InputError, "did you mean 'gmres'"),
@@ -39,6 +40,7 @@ def test_options_are_those_of_the_groups():
         ({"teleport": ["--top"]}, api.InputError, "row 1: '--top' is not a node"),
         ({"teleport": np.ones(3)}, api.InputError, "3 values, and the graph has 24 nodes"),
         ({"teleport": np.arange(24)}, api.InputError, "could be names or values"),
+        ({"teleport": [1] + [0] * 23}, api.InputError, "could be names or values"),
         ({"teleport": pd.Series([3, 7])}, api.InputError, "could be names or values"),
         ({"weight": None}, api.InputError, "unweighted=True"),
         ({"teleport": 3}, api.InputError, "a list of names"),
@@ -60,6 +62,7 @@ def test_every_form_of_a_side_input(comm, matrix, write):
     path = write("seeds.tsv", "n2\t1\nn5\t2\n")
     for teleport in (weights, by_name, pd.Series(by_name), ["n5", "n2", "n5"], table, path):
         assert is_close(api.pagerank(matrix, labels=names, teleport=teleport).scores, exact)
+    assert is_close(api.pagerank(matrix, teleport=[0, 0, *weights[2:]]).scores, exact)
     earlier = api.pagerank(matrix, teleport={2}, dangling=weights, tol=1e-12, top=1)
     assert is_close(earlier.scores, pagerank_of(matrix, np.arange(24) == 2, weights))
     again = api.pagerank(matrix, teleport=np.array([2]), dangling=weights, start=earlier)

@@ -28,7 +28,9 @@ def test_every_command_is_listed(capsys):
 @pytest.mark.parametrize("name", commands.PANEL_OF)
 def test_each_help_has_an_example_that_parses(name, capsys):
     execute([name, "--help"], 0)
-    assert "Example:" in capsys.readouterr().out
+    shown = capsys.readouterr().out
+    assert "Example:" in shown
+    assert not re.search(r"<(str|path|int|float)>|\{[A-Z]", shown)
     words = shlex.split(commands.function_of(name).__doc__.partition("Example:")[2])
     typed = words[words.index("spectra") + 1 :]
     assert Invocation(typed, 0, _app_for, only_parse=True).carry_out().name == name

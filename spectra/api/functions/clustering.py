@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Any
 
 from spectra.api.keywords import public
 from spectra.api.results import Summary, Tree
-from spectra.options import Clustering, Distribution, Reading, Stopping, require
+from spectra.options import Clustering, Distribution, Reading, Stopping
 from spectra.options.checkpointing import Checkpointing
 
 if TYPE_CHECKING:
@@ -69,5 +69,4 @@ def describe(call: "Call", tree: Any, stopping: Stopping, *, top: int = 5) -> Su
     """
     from spectra.jobs.trees import describe
 
-    require(top >= 1, f"--top {top}: must be at least 1")
     return call.deliver(Summary, describe(call.task_on(call.files_of(tree)), stopping, top))

@@ -69,8 +69,6 @@ def generate(
     from spectra.jobs.results import Result
     from spectra.jobs.saving import planned_files
 
-    require(edges >= 1, f"--edges {edges}: must be at least 1")
-    require(0 <= seed < 2**63, f"--seed {seed}: must be from 0 up to 2**63")
     sizes = "x".join(map(str, vertices if isinstance(vertices, tuple | list) else [vertices]))
     task = call.task_on([], files := planned_files([output], parts))
     planted = generate(task, kind, sizes, edges, seed, [output], distribution, parts)

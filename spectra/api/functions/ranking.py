@@ -42,8 +42,8 @@ def compare(call: "Call", a: Any, b: Any, options: Comparison) -> Result:
     """
     from spectra.jobs.comparing import compare
 
-    naming = next((each._holding.naming for each in (a, b) if isinstance(each, Result)), None)
-    paths = [*call.table_of(a, "a", naming), *call.table_of(b, "b", naming)]
+    call.among(a, b)
+    paths = [*call.table_of(a, "a", [a, b]), *call.table_of(b, "b", [a, b])]
     return call.deliver(Result, compare(call.task_on(paths), options))
 
 

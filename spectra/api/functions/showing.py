@@ -29,8 +29,7 @@ def _task(call: "Call", inputs: tuple[Any, ...], kind: Kind | None) -> "Task":
             others.append(each)
     require(len(others) < 2, "give at most one thing in memory that is no result of spectra")
     if others and kind == "embedding":
-        naming = next((each._holding.naming for each in inputs if isinstance(each, Result)), None)
-        paths += call.table_of(others.pop(), "the labels", naming)
+        paths += call.table_of(others.pop(), "the labels", inputs)
     return call.task(others[0], *paths) if others else call.task_on(paths)
 
 

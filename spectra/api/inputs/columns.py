@@ -2,14 +2,17 @@
 
 import sys
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from spectra.api.inputs.naming import objects_in
+from spectra.compiled import Array
 from spectra.errors import InputError
 from spectra.options import require
+from spectra.parallel.columns import as_text
 
 
 def is_from(thing: Any, module: str, kind: str) -> bool:
@@ -17,27 +20,57 @@ def is_from(thing: Any, module: str, kind: str) -> bool:
     return module in sys.modules and isinstance(thing, getattr(sys.modules[module], kind))
 
 
-def _as_printed(values: Any) -> Any:
-    objects = objects_in(values)
-    missing = sys.modules["pandas"].isna(objects) if is_from(values, "pandas", "Series") else None
-    missing = np.equal(objects, None) if missing is None else missing  # type: ignore[call-overload]
-    return pa.array(list(map(str, objects)), pa.large_string(), missing)
+def _is_plain(kind: Any) -> bool:
+    """Numbers and text, which a file holds too."""
+    starts = "string", "large_string", "binary", "large_binary", "null"
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or str(kind).startswith(starts)
 
 
-def arrow_column(values: Any) -> Any:
-    """One Arrow array. Tuples, and values of mixed types, become text."""
+def _typed(values: Any) -> Any:
+    """One Arrow array, or None for values that have no type in common."""
     if not isinstance(values, pa.Array | pa.ChunkedArray):
         try:
-            typed = pa.array(values, from_pandas=True)
+            values = pa.array(values, from_pandas=True)
         except (pa.ArrowException, OverflowError, TypeError):
-            typed = None
+            return None
         except UnicodeError as error:
             raise InputError(f"a name is no valid text: {error}") from None
-        values = _as_printed(values) if typed is None or pa.types.is_nested(typed.type) else typed
     values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
     values = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
     is_narrow = pa.types.is_unsigned_integer(values.type) and values.type.bit_width < 64
     return values.cast(pa.int64()) if is_narrow else values
+
+
+def _distinct(values: Any) -> tuple[Array, Array]:
+    """Values among which each is found, and at which of them; -1 if it is missing."""
+    if is_from(values, "pandas", "Series") and values.dtype != object:
+        codes, distinct = values.factorize()
+        return objects_in(iter(distinct)), codes
+    if isinstance(values, pa.Array | pa.ChunkedArray) and not pa.types.is_nested(values.type):
+        coded = _typed(values).dictionary_encode()
+        return objects_in(coded.dictionary.to_pylist()), coded.indices.fill_null(-1).to_numpy()
+    objects = objects_in(values.to_pylist() if hasattr(values, "to_pylist") else values)
+    is_missing = getattr(sys.modules.get("pandas"), "isna", partial(np.equal, None))
+    return objects, np.where(is_missing(objects), -1, np.arange(len(objects)))
+
+
+def _as_printed(values: Any, originals: dict[str, Any]) -> Any:
+    distinct, codes = _distinct(values)
+    pairs = zip(texts := list(map(str, distinct)), distinct, strict=True)
+    originals.update(pair for pair in pairs if type(pair[1]) not in (int, float, str))
+    return as_text(texts).take(pa.array(codes, mask=codes < 0))
+
+
+def arrow_column(values: Any) -> Any:
+    """One Arrow array. Tuples, and values of mixed types, become text."""
+    typed = _typed(values)
+    return _as_printed(values, {}) if typed is None or pa.types.is_nested(typed.type) else typed
+
+
+def name_column(values: Any, originals: dict[str, Any]) -> Any:
+    """What is neither a number nor text is named as it prints, and kept in `originals`."""
+    typed = _typed(values)
+    return typed if typed is not None and _is_plain(typed.type) else _as_printed(values, originals)
 
 
 def rows_of(column: Any, rows: slice) -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -26,7 +27,7 @@ from spectra.parallel.ownership import Ownership
 
 Kind = Literal["files", "matrix", "PETSc matrix", "NetworkX graph", "table"]
 _CELLS_TESTED = 100
-_KINDS = "a path, a SciPy, NumPy or PETSc matrix, a table of edges or a NetworkX graph"
+_KINDS = "a path, a SciPy, NumPy or PETSc matrix, a table or list of edges, or a NetworkX graph"
 
 
 @dataclass
@@ -66,7 +67,18 @@ def _recognized(thing: Any) -> tuple[Kind | None, Any]:
             "the dict could be lists of neighbours or columns; make it a NetworkX graph or a table",
         )
         return "table", table
-    raise InputError(f"cannot take a graph from a {type(thing).__name__}; give {_KINDS}")
+    raise InputError(f"cannot take a graph from this {type(thing).__name__}; give {_KINDS}")
+
+
+def _could_be_matrix(thing: Any) -> bool:
+    """Numbers in a square list of lists, or in a DataFrame whose rows and columns are alike."""
+    if is_from(thing, "pandas", "DataFrame"):
+        is_square = len(thing) > 1 and thing.index.equals(thing.columns)
+        return is_square and all(kind.kind in "biuf" for kind in thing.dtypes)
+    if not isinstance(thing, list) or len(thing) < 2:
+        return False
+    is_square = all(isinstance(row, list) and len(row) == len(thing) for row in thing)
+    return is_square and all(isinstance(cell, Real) for row in thing for cell in row)
 
 
 def _side(comm: Comm, option: str, held: Any) -> Side:
@@ -117,7 +129,7 @@ def _table(comm: Comm, table: Columns | None, is_part: bool, held: Mapping[str, 
     columns, naming = table or Columns([], []), Naming()
     rows = range(columns.count) if is_part else HeldEdges.share(comm, columns, table is not None)
     first = Ownership.of_counts(comm, columns.count).start if is_part else 0
-    edges = HeldEdges(comm, columns, rows, first, naming, partial(_node_lists, comm, held))
+    edges = HeldEdges(comm, columns, rows, first, is_part, naming, partial(_node_lists, comm, held))
     return Input([NAME], edges, naming, not is_part)
 
 
@@ -139,6 +151,11 @@ def input_of(comm: Comm, thing: Any, reading: Reading, held: Mapping[str, Any]) 
     """`held` has the lists of nodes that were given in memory."""
     is_part = isinstance(thing, Part)
     with agreeing(comm):
+        require(
+            bool(reading.source or reading.rows) or not _could_be_matrix(thing),
+            "the table could be a matrix or a list of edges; pass numpy.array(table) for a "
+            "matrix, or else --source and --target",
+        )
         kind, thing = _recognized(thing.rows if is_part else thing)
     (kind, is_part), *others = comm.allgather((kind, is_part))
     require(kind is not None, f"the graph is None{' on rank 0' * bool(others)}; give {_KINDS}")

@@ -49,6 +49,15 @@ def names_for(objects: Array) -> Column:
         raise InputError(f"a name is no valid text: {error}") from None
 
 
+def _are_text(objects: Array) -> bool:
+    return set(map(type, objects)) == {str}
+
+
+def _as_in_a_table(item: Any) -> Any:
+    """pandas makes floats of a column of ids as soon as one is missing."""
+    return int(item) if isinstance(item, float) and item.is_integer() else item
+
+
 def _are_distinct(names: Column) -> bool:
     return bool(pc.count_distinct(names).as_py() == len(names))
 
@@ -99,17 +108,33 @@ class Naming:
     sides: Sequence[Side] = ()  # if the input says in which order its nodes stand
     is_text: Sequence[bool] = ()  # for each side of a table, whether the caller's column was
     known: Side | None = field(default=None, repr=False)  # a NetworkX graph's nodes, of both sides
+    originals: dict[str, Any] = field(default_factory=dict, repr=False)  # by how they print
+
+    @classmethod
+    def joining(cls, namings: Iterable["Naming"]) -> "Naming":
+        """For a table of the nodes of several results."""
+        joined = cls()
+        for naming in namings:
+            joined.originals |= naming.originals
+            for side in naming.sides:
+                if side.objects is not None and is_text(side.names) and not _are_text(side.objects):
+                    joined.originals |= zip(as_array(side.names), side.objects, strict=True)
+        return joined
 
     @property
     def renames(self) -> bool:
-        return bool(self.is_text) or any(side.names is not None for side in self.sides)
+        return bool(self.is_text or self.originals) or any(
+            side.names is not None for side in self.sides
+        )
 
     def shown(self, names: Column, side: int) -> Array:
         """As the caller knows them."""
         if self.sides:
             return self.sides[side].objects_at(self.sides[side].positions(names))
         if self.is_text:
-            return as_array(as_text(names) if self.is_text[side] else narrowed(names))
+            names = as_text(names) if self.is_text[side] else narrowed(names)
+        if self.originals and is_text(names):
+            return objects_in(map(self.originals.get, texts := as_array(names), texts))
         return as_array(names)
 
     @cached_property
@@ -123,4 +148,6 @@ class Naming:
         objects = objects_in(items)
         if self.known is not None:
             objects = objects_in(self._by_object.get(item, item) for item in objects)
+        elif objects.dtype == object and not (self.sides or _are_text(objects)):
+            objects = objects_in(map(_as_in_a_table, objects))
         return names_for(objects)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import repeat
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spectra.api.inputs.columns import Columns, arrow_column, columns_in, is_from
+from spectra.api.inputs.columns import Columns, arrow_column, columns_in, is_from, name_column
 from spectra.api.inputs.naming import Naming
 from spectra.api.inputs.sharing import are_copies, checksum
 from spectra.api.part import OR_PARTS, Part
@@ -33,20 +34,29 @@ def _column(values: Any) -> Column:
     return pc.fill_null(as_text(column), "")
 
 
+def _nodes(values: Any, naming: Naming) -> Column:
+    return naming.as_jobs_know(values) if naming.known else _column(name_column(values, {}))
+
+
 def _names_or_values(option: str) -> str:
     return (
         f"the whole numbers of {option} could be names or values; "
-        "pass their .tolist() for names, or their .astype(float) for values"
+        "pass a set for names, or floats for values"
     )
 
 
 def _is_by_position(option: str, items: Any, naming: Naming) -> bool:
     """Floats are a value for each node. So many whole numbers could as well be names."""
-    if not isinstance(items, np.ndarray):
-        return isinstance(items, list) and bool(items) and all(type(x) is float for x in items)
     count = naming.known.count if naming.known else sum(side.count for side in naming.sides)
-    require(items.dtype.kind not in "iu" or not 1 < len(items) == count, _names_or_values(option))
-    return items.dtype.kind in "fb"
+    if isinstance(items, np.ndarray):
+        is_whole, is_float = items.dtype.kind in "iu", items.dtype.kind in "fb"
+    elif isinstance(items, list | tuple) and all(isinstance(item, Real) for item in items):
+        is_float = not all(isinstance(item, Integral) for item in items)
+        is_whole = not is_float and len(set(items)) < len(items)  # or it lists all the nodes
+    else:
+        return False
+    require(not (is_whole and 1 < len(items) == count), _names_or_values(option))
+    return is_float
 
 
 def _by_position(option: str, values: Any, naming: Naming, owners: Ownership) -> Table:
@@ -68,11 +78,9 @@ def _by_position(option: str, values: Any, naming: Naming, owners: Ownership) ->
 def _from_columns(table: Columns, naming: Naming, option: str) -> Table:
     usual = ["set", "node", "value"] if option == "teleport_sets" else ["node", "value"]
     require(table.has_header or len(table.names) <= len(usual), f"name the columns of {option}")
+    columns = zip(table.names if table.has_header else usual, table.values, strict=False)
     return {
-        name: naming.as_jobs_know(values) if name == "node" and naming.known else _column(values)
-        for name, values in zip(
-            table.names if table.has_header else usual, table.values, strict=False
-        )
+        name: _nodes(each, naming) if name == "node" else _column(each) for name, each in columns
     }
 
 
@@ -113,7 +121,7 @@ def _by_name(option: str, thing: Any, naming: Naming) -> Table:
     if not are_names and (table := columns_in(thing)) is not None:
         return _from_columns(table, naming, option)
     if isinstance(thing, pa.Array | pa.ChunkedArray):
-        return {"node": _column(thing)}
+        return {"node": _nodes(thing, naming)}
     if not isinstance(thing, Iterable):
         raise InputError(f"{option} is a {type(thing).__name__}; give {_FORMS}")
     is_set = isinstance(thing, set | frozenset)  # whose order differs from rank to rank

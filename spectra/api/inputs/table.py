@@ -1,13 +1,14 @@
 """A table of edges in memory. It is read by the rules of a file."""
 
-from collections.abc import Callable
+from collections import ChainMap
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from spectra.api.inputs.columns import Columns, arrow_column, rows_of
+from spectra.api.inputs.columns import Columns, arrow_column, name_column, rows_of
 from spectra.api.inputs.naming import Naming
 from spectra.api.inputs.sharing import are_copies
 from spectra.api.part import OR_PARTS
@@ -22,6 +23,7 @@ from spectra.formats.text.sample import SAMPLE_ROWS
 from spectra.graph.edges import Edges
 from spectra.options import Reading, require
 from spectra.parallel.agree import Comm, agreeing, anywhere
+from spectra.parallel.columns import Column
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import note, stage
 
@@ -62,6 +64,7 @@ class HeldEdges:
     table: Columns
     rows: range
     first: int
+    is_part: bool
     naming: Naming
     node_lists: Callable[[Reading], list[NodeList | None]]
 
@@ -89,19 +92,28 @@ class HeldEdges:
                 plan = layout, table.names, [_is_text(table.values[k]) for k in layout.ends]
         return comm.bcast(plan, planner)
 
+    def _cells(self, layout: Layout, span: slice) -> Iterator[Column]:
+        for at, k in enumerate(layout.wanted()):
+            given, is_weight = rows_of(self.table.values[k], span), at == 2 and k == layout.weight
+            values = name_column(given, self.naming.originals) if at < 2 else arrow_column(given)
+            if is_weight and pa.types.is_boolean(values.type):
+                values = values.cast(pa.float64())
+            try:
+                yield cells_of(values, is_weight)
+            except pa.ArrowException as error:
+                name = self.table.names[k]
+                raise InputError(f"cannot read the column {name!r} of {NAME}: {error}") from None
+
+    def _share_originals(self) -> None:
+        """Collective. No rank has room for those of all parts, which therefore stay text."""
+        if self.comm.size > 1:
+            shares = [] if self.is_part else self.comm.allgather(self.naming.originals)
+            self.naming.originals = dict(ChainMap(*shares))
+
     def _add(self, rows: LinkRows) -> None:
-        weight = None if rows.layout.weight is None else 2
         for start in self.rows[::_BATCH_ROWS]:
-            span, columns = slice(start, min(start + _BATCH_ROWS, self.rows.stop)), []
-            for at, k in enumerate(rows.layout.wanted()):
-                values = arrow_column(rows_of(self.table.values[k], span))
-                try:
-                    columns.append(cells_of(values, at == weight))
-                except pa.ArrowException as error:
-                    name = self.table.names[k]
-                    raise InputError(
-                        f"cannot read the column {name!r} of {NAME}: {error}"
-                    ) from None
+            span = slice(start, min(start + _BATCH_ROWS, self.rows.stop))
+            columns = list(self._cells(rows.layout, span))
             rows.add(Batch(0, np.arange(span.start, span.stop) + self.first, columns))
             if rows.links.ledger.failed:
                 return
@@ -122,6 +134,7 @@ class HeldEdges:
             with agreeing(comm):
                 self._add(rows)
             ledger.settle(comm)
+            self._share_originals()
             rows.finish(comm, Sample(NAME, [], []))
         with stage(comm, "setup"):
             edges = numbered(comm, links, lists)

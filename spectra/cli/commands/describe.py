@@ -13,7 +13,7 @@ def describe(
     run: "Run",
     tree: TreeFile,
     stopping: Stopping,
-    top: Annotated[int, typer.Option(min=1, metavar="N", help="Names to show of each side.")] = 5,
+    top: Annotated[int, typer.Option(metavar="N", help="Names to show of each side.")] = 5,
 ) -> None:
     """Say what each cluster of a stored tree is: its size, its tightness, its telling names.
 

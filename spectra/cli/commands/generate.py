@@ -17,11 +17,9 @@ def generate(
         typer.Argument(help="A crawl, an R-MAT graph, or a market with planted submarkets."),
     ],
     vertices: Annotated[str, typer.Option(metavar="N", help="Nodes; for bids, ROWSxCOLUMNS.")],
-    edges: Annotated[int, typer.Option(min=1, metavar="M", help="Distinct links.")],
+    edges: Annotated[int, typer.Option(metavar="M", help="Distinct links.")],
     distribution: Distribution,
-    seed: Annotated[
-        int, typer.Option(min=0, max=2**63 - 1, metavar="S", help="Picks the graph.")
-    ] = 0,
+    seed: Annotated[int, typer.Option(metavar="S", help="Picks the graph.")] = 0,
     truth: Annotated[
         Path | None, typer.Option(metavar="FILE", help="For bids: write the planted submarkets.")
     ] = None,
