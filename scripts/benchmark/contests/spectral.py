@@ -23,6 +23,8 @@ def _columns(vectors):
 def _svds(matrix, count, **settings):
     from scipy.sparse.linalg import svds
 
+    if settings.get("solver") == "propack":
+        settings["maxiter"] = 300  # it does not restart, and by default gives up at 10 * count
     left, values, right = svds(matrix, count, rng=0, **settings)
     order = np.argsort(-values)
     return left[:, order], right[order].T
