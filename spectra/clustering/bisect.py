@@ -7,18 +7,20 @@ from functools import cached_property, partial
 import numpy as np
 
 from spectra.clustering.cuts import Cut, Floors
-from spectra.clustering.pieces import Crumbs, find_pieces
+from spectra.clustering.flooding import flooded
+from spectra.clustering.pieces import Crumbs, Pieces, find_pieces
 from spectra.clustering.sweep import Sweep, levels_of
 from spectra.clustering.tree import Split
-from spectra.compiled import Doubles, Flags, Hashes
+from spectra.compiled import Bytes, Doubles, Flags, Hashes
 from spectra.graph.adjacency import Adjacency
 from spectra.linalg.laplacian import Laplacian
 from spectra.options import Clustering, Stopping
-from spectra.parallel.agree import anywhere, largest, totals
+from spectra.parallel.agree import anywhere, largest, reduced, totals
 
 # By the number of sides. A sweep needs only a rough vector, least so on meshes, which have one.
-_TOLERANCES = {1: 0.05, 2: 0.25}
+_TOLERANCES = {1: 0.05, 2: 0.4}
 _LEAST_GAIN = 5e-4  # in modularity, from parting stranded pieces: any two gain a little
+_SURELY_DWARFED = 0.1  # of a part's volume
 _TIGHT_CUT = 0.4  # a normalized cut that is worth making even where modularity cannot see it
 
 
@@ -143,13 +145,34 @@ def _is_wanted(found: Bisection, rules: Rules) -> bool:
     return is_large and split.normalized_cut < _TIGHT_CUT
 
 
-def bisect(graph: Adjacency, rules: Rules, is_root: bool, is_intact: bool) -> Bisection | None:
-    """Collective. None if the part is a leaf. It is intact if no cut above it crossed an edge."""
+def _pieces(graph: Adjacency, rules: Rules, is_root: bool, is_intact: bool) -> Pieces | None:
     if is_intact:
         crumbs = rules.fragments if is_root else Crumbs()
     else:
-        crumbs = Crumbs(rules.crumb_share * totals(graph.comm, graph.degrees.sum())[0])
-    pieces = find_pieces(graph, crumbs, rules.min_size)
+        crumbs = Crumbs(rules.crumb_share * graph.volume)
+    return find_pieces(graph, crumbs, rules.min_size)
+
+
+def mainlands_of(found: Bisection, turns: Bytes, rules: Rules) -> dict[str, Flags]:
+    """Collective. Of sides L (turn 1) and R (2), a component beside which all are surely crumbs."""
+    graph, split = found.graph, found.split
+    if (wet := flooded(graph, turns)) is None:
+        return {}
+    dry = (wet != turns).nonzero()[0]
+    outlying = reduced(graph.comm, np.bincount(turns[dry], graph.degrees[dry], 3).astype(float))
+    share = 0.0 if split.is_free else min(0.99 * rules.crumb_share, _SURELY_DWARFED)
+    return {
+        name: wet == turn
+        for name, turn, volume in (("L", 1, split.left_volume), ("R", 2, split.right_volume))
+        if outlying[turn] * rules.unit <= share * (volume - split.cut)
+    }
+
+
+def bisect(
+    graph: Adjacency, rules: Rules, is_root: bool, is_intact: bool, is_connected: bool
+) -> Bisection | None:
+    """Collective. None if the part is a leaf. It is intact if no cut above it crossed an edge."""
+    pieces = None if is_connected else _pieces(graph, rules, is_root, is_intact)
     if pieces is None:
         found = _spectral(graph, rules, is_intact)
     elif pieces.cut is not None and pieces.left is not None:

@@ -44,6 +44,13 @@ class Clusters:
     degrees: Doubles
     top_sweep: dict[str, Array]
 
+    def without_nodes(self) -> "Clusters":
+        """For a rank that has none."""
+        by_node = {name: c[:0] for name, c in vars(self).items() if isinstance(c, np.ndarray)}
+        between = Between._make(column[:0] for column in self.between)
+        top_sweep = {name: column[:0] for name, column in self.top_sweep.items()}
+        return Clusters(self.tree, **by_node, between=between, top_sweep=top_sweep)
+
 
 @dataclass(frozen=True)
 class Saving:
@@ -133,18 +140,25 @@ def _core(graph: Adjacency, k: int | None) -> tuple[Adjacency, Flags]:
     return graph.induced(kept), kept
 
 
+def _positions(graph: Adjacency, labels: Indices, count: int, growth: Growth) -> Indices:
+    """By cluster, spot and key. For speed, the first sort key holds as much of them as fits."""
+    spot_count = 2 * len(growth.splits) + 1
+    bits = ((count + 1) * spot_count).bit_length()
+    places = labels * np.uint64(spot_count) + growth.spots
+    leading = places << np.uint64(64 - bits) | growth.keys >> np.uint64(bits)
+    return Sorting(graph.comm, [leading, growth.keys, graph.tags["identity"]]).positions()
+
+
 def find_clusters(
     graph: Adjacency,
     left_out: Narrowed,
     method: Clustering,
     stopping: Stopping,
-    *,
     core: int | None = None,
     costs: Costs = (1.0, 1.0),
     saving: Saving | None = None,
 ) -> Clusters:
     """Collective. The graph's nodes are tagged with an "identity": 64 bits hashed from the name."""
-    comm = graph.comm
     root, kept = _core(graph, core)
     rules = _rules(root, method, stopping, left_out.unit)
     if rules.stops_itself:
@@ -166,8 +180,7 @@ def find_clusters(
         labels = polish(graph, labels, count, method.polish, stopping.min_size or 1)
     statuses[labels < count] = OK
 
-    places = labels.astype(np.uint64) << np.uint64(32) | growth.spots
-    positions = Sorting(comm, [places, growth.keys, graph.tags["identity"]]).positions()
+    positions = _positions(graph, labels, count, growth)
     sweep = dict(growth.top_sweep)
     if sweep:
         sweep["order"] = fetch(root_owners, positions[kept], sweep.pop("node")).astype(np.int64)

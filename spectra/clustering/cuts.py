@@ -13,14 +13,14 @@ _ROUNDING = 1e-12
 class Cut(NamedTuple):
     """The weight across a cut, and the volume and node count of its left side and of the whole.
 
-    Those of the left side and the weight may be arrays, which describe many cuts of one part.
+    They may be arrays, which describe many cuts at once.
     """
 
     weight: Any
     left_volume: Any
-    volume: float
+    volume: Any
     left_size: Any
-    size: float
+    size: Any
 
     @property
     def right_volume(self) -> Any:

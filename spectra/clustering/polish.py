@@ -8,227 +8,167 @@ from typing import Literal
 
 import numpy as np
 
-from spectra.compiled import (
-    Array,
-    Doubles,
-    Flags,
-    Indices,
-    Out,
-    Singles,
-    helper,
-    kernel,
-    reducing_kernel,
-)
+from spectra.clustering.choices import NONE, Scoring, choose
+from spectra.compiled import Array, Doubles, Flags, Indices, Out, Singles, helper, reducing_kernel
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.identities import draws
-from spectra.parallel.agree import anywhere, reduced, total
+from spectra.parallel.agree import anywhere, reduced
 from spectra.parallel.stages import progress
 
 Goal = Literal["likelihood", "cut"]
 _ROUNDS = {"likelihood": 4, "cut": 100}
 _BATCHES = 4  # of a one-sided graph, where neighbours that move together can undo each other
-_TINY = 1e-300
-_NONE = np.empty(0)
 _HEAT = 2.0
+_TINY = 1e-300
 
 
 @helper
-def _withdraw(into: Doubles, label: int | np.int64) -> float:
-    total = 0.0
-    for slot in range(np.uint64(4 * label), np.uint64(4 * label + 4)):
-        total += into[slot]
-        into[slot] = 0.0
-    return total
-
-
-@kernel
-def _choose(
-    offsets: Indices,
-    ids: Indices,
-    weights: Singles | None,
-    degrees: Doubles,
-    nodes: Indices,
-    labels: Indices,
-    rewards: Doubles,
-    costs: Doubles,
-    volumes: Doubles,
-    restlessness: Doubles,
-    choices: Out[Indices],
-) -> None:
-    """For each node, the best of its own and its neighbours' clusters.
-
-    A node of degree d with weight w into cluster k scores it rewards[k] w - costs[k] d. With
-    `volumes`, that is divided by the cluster's volume after the node has joined or left. With
-    `restlessness`, it underrates its weight into its own cluster by that much.
-    """
-    none = len(rewards)
-    into = np.zeros(4 * (none + 1))  # four sums a label, so that additions need not queue
-    for index in range(len(nodes)):
-        node = nodes[index]
-        first, stop, degree = np.uint64(offsets[node]), np.uint64(offsets[node + 1]), degrees[node]
-        for k in range(first, stop):
-            slot = np.uint64(4 * labels[ids[k]]) + (k & np.uint64(3))
-            into[slot] += 1.0 if weights is None else weights[k]
-        best = own = np.int64(labels[node])
-        best_score, at_home = -np.inf, _withdraw(into, own)
-        if own != none:
-            at_home -= restlessness[index] if len(restlessness) else 0.0
-            best_score = rewards[own] * at_home - costs[own] * degree
-            best_score /= max(volumes[own] - degree, _TINY) if len(volumes) else 1.0
-        _withdraw(into, none)
-        length = np.int64(stop - first)
-        # Over all clusters, or over the neighbours' ones: whichever are fewer.
-        for turn in range(none if none <= length else length):
-            label = np.int64(turn if none <= length else labels[ids[first + np.uint64(turn)]])
-            weight, at = _withdraw(into, label), np.uint64(label - (label == none))
-            score = rewards[at] * weight - costs[at] * degree
-            score /= volumes[at] + degree if len(volumes) else 1.0
-            margin = 1e-9 * abs(score)  # within rounding, stay; or take the lowest label
-            if score < best_score - margin or weight == 0:
-                continue
-            if score > best_score + margin or (best != own and label < best):
-                best, best_score = label, score
-        choices[index] = best
+def _is_same(a: np.uint32, b: np.uint32) -> np.int64:
+    """1 or 0. A comparison would become a branch."""
+    return np.int64((np.uint64(a ^ b) - np.uint64(1)) >> np.uint64(63))
 
 
 @reducing_kernel
-def _add_inside(
+def _follow_moves(
     offsets: Indices,
     ids: Indices,
     weights: Singles | None,
-    nodes: Indices,
-    labels: Indices,
-    shares: Singles,
-    sums: Out[Doubles],
+    movers: Indices,
+    old: Indices,
+    new: Indices,
+    inside: Out[Doubles],
+    unrest: Out[Doubles],
 ) -> None:
-    """Add up, by cluster, these nodes' edges within it, each times the other end's share."""
-    for node in nodes:
-        inside = 0.0
+    """Add what the moves change in each cluster's volume `inside`, and to neighbours' `unrest`."""
+    for node in movers:
+        lost = gained = 0.0
         for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
-            is_same = (np.uint64(labels[ids[k]] ^ labels[node]) - np.uint64(1)) >> np.uint64(63)
-            share = shares[ids[k]] * np.int64(is_same)  # a comparison would become a branch
-            inside += share if weights is None else share * weights[k]
-        sums[labels[node]] += inside
+            other, weight = ids[k], 1.0 if weights is None else weights[k]
+            unrest[other] += weight
+            # An edge between two movers is met from both ends.
+            ends = weight * (1 + _is_same(old[other], new[other]))
+            lost += ends * _is_same(old[other], old[node])
+            gained += ends * _is_same(new[other], new[node])
+        inside[old[node]] -= lost
+        inside[new[node]] += gained
+
+
+def _indices(chosen: Flags) -> Indices:
+    return chosen.nonzero()[0].astype(np.uint32)
 
 
 def attach(graph: Adjacency, labels: Indices, clusters: int, wanting: Flags) -> Indices:
     """Collective. Labels, with each wanting node that a cluster reaches in its heaviest one."""
     labels, waiting = graph.halo.extended(labels.copy()), wanting.copy()
-    nodes, by_weight = np.flatnonzero(waiting).astype(np.uint32), np.ones(clusters)
+    nodes, by_weight = _indices(waiting), Scoring(np.ones(clusters), np.zeros(clusters))
     while anywhere(graph.comm, len(nodes) > 0):
-        choices = np.empty(len(nodes), np.uint32)
-        _choose(
-            *graph.lists,
-            graph.degrees,
-            nodes,
-            labels,
-            by_weight,
-            0 * by_weight,
-            _NONE,
-            _NONE,
-            choices,
-        )
-        labels[nodes] = choices
+        labels[nodes] = choices = choose(graph, nodes, labels, by_weight)[0]
         graph.halo.refresh(labels)
         placed = nodes[choices < clusters]
         waiting[placed] = False
-        nodes = np.flatnonzero(graph.neighbours_of(placed) & waiting).astype(np.uint32)
+        nodes = _indices(graph.neighbours_of(placed) & waiting)
     return labels[: graph.count]
 
 
 class _Polisher:
-    """The labels, and each cluster's sums, kept up to date as nodes move. Collective throughout."""
+    """The labels, and each cluster's sums, kept up to date as nodes move. Collective throughout.
+
+    A node that has chosen rests until the weight of its neighbours that have moved since, its
+    `unrest`, reaches its `patience`.
+    """
 
     def __init__(self, graph: Adjacency, labels: Indices, clusters: int, min_size: int) -> None:
         self.graph, self.clusters, self.min_size = graph, clusters, min_size
         self.labels = graph.halo.extended(labels.copy())
-        self.nodes = [
-            (side.start + np.flatnonzero(labels[side] < clusters)).astype(np.uint32)
-            for side in graph.sides
-        ]
-        self.sizes = np.array([self._sums(labels[nodes]) for nodes in self.nodes])
-        self.volumes = np.array([self._sums(labels[n], graph.degrees[n]) for n in self.nodes])
-        self.twice = np.full(graph.halo.size, 2, np.float32)
-        self.inside = self._inside(self.nodes[0], self.twice) / (3 - len(graph.sides))
+        self.unrest, self.patience = (
+            np.zeros(graph.halo.size),
+            np.where(labels < clusters, 0, np.inf),
+        )
+        sums = [self._sums(labels[side], graph.degrees[side]) for side in graph.sides]
+        self.sizes, self.volumes = reduced(graph.comm, np.array(sums, float)).swapaxes(0, 1)
+        # As if the first side's nodes, and all their neighbours, had just come from no cluster.
+        firsts = _indices(labels[graph.sides[0]] < clusters)
+        self.inside = len(graph.sides) * self._follow(firsts, np.full_like(self.labels, clusters))
 
-    def _sums(self, labels: Indices, values: Array | None = None) -> Doubles:
-        return reduced(self.graph.comm, np.bincount(labels, values, self.clusters).astype(float))
+    def _sums(self, labels: Indices, degrees: Doubles) -> list[Array]:
+        """How many of these nodes each cluster has, and their volume."""
+        return [np.bincount(labels, each, self.clusters + 1)[:-1] for each in (None, degrees)]
 
-    def _inside(self, nodes: Indices, shares: Singles) -> Doubles:
-        """The volume that these nodes' edges add within each cluster."""
-        sums = np.zeros(self.clusters)
-        _add_inside(*self.graph.lists, nodes, self.labels, shares, sums)
-        return reduced(self.graph.comm, sums)
+    def _follow(self, movers: Indices, old: Indices) -> Doubles:
+        changes = np.zeros(self.clusters + 1)
+        _follow_moves(*self.graph.lists, movers, old, self.labels, changes, self.unrest)
+        return reduced(self.graph.comm, changes[:-1])
 
     def kept_inside(self) -> float:
         """K less the normalized cut."""
         return float((self.inside / self.volumes.sum(axis=0)).sum())
 
-    def _scoring(self, goal: Goal, side: int) -> tuple[Doubles, Doubles, Doubles]:
+    def _scoring(self, goal: Goal, side: int) -> Scoring:
         if goal == "cut":
             volumes = self.volumes.sum(axis=0)
-            return np.full(self.clusters, 2.0), self.inside / volumes, volumes
+            return Scoring(np.full(self.clusters, 2.0), self.inside / volumes, volumes)
         # A degree-corrected block model: a rate within each cluster, and one between clusters.
         mine, others = self.volumes[side], self.volumes[-1 - side]
         inside = self.inside / len(self.volumes)
         between = (mine.sum() - inside.sum()) / (mine.sum() * others.sum() - mine @ others)
         between = max(between, 1e-9 / mine.sum())
         within = np.maximum(inside / (mine * others), between)
-        return np.log(within / between), others * (within - between), _NONE
+        return Scoring(np.log(within / between), others * (within - between))
 
-    def _sparing(self, side: int, old: Indices, new: Indices) -> Flags:
-        """Which moves may go ahead: none out of a cluster that they would leave too small."""
-        going = np.ones(len(old), bool)
+    def _admit(self, side: int, nodes: Indices, new: Indices) -> tuple[Indices, Indices, int]:
+        """The moves that go ahead, and their number: none leaves a cluster too small."""
         needed = np.maximum(1, self.min_size - (self.sizes.sum(axis=0) - self.sizes[side]))
         while True:
-            leaving = self._sums(old[going])
-            starved = (self.sizes[side] - leaving + self._sums(new[going]) < needed) & (leaving > 0)
+            old, degrees = self.labels.take(nodes), self.graph.degrees.take(nodes)
+            sums = np.array(self._sums(old, degrees) + self._sums(new, degrees), float)
+            leaving, lost, coming, gained = reduced(self.graph.comm, sums)
+            starved = (self.sizes[side] - leaving + coming < needed) & (leaving > 0)
             if not starved.any():
-                return going
-            going &= ~starved[old]
+                self.sizes[side] += coming - leaving
+                self.volumes[side] += gained - lost
+                return nodes, new, int(leaving.sum())
+            going = ~starved[old]
+            self.patience[nodes[~going]] = 0
+            nodes, new = nodes[going], new[going]
 
     def move(self, goal: Goal, side: int, nodes: Indices, restlessness: Doubles) -> int:
         """Let these nodes, all of one side, move at once. Returns how many did."""
-        graph, choices = self.graph, np.empty(len(nodes), np.uint32)
-        _choose(
-            *graph.lists,
-            graph.degrees,
-            nodes,
-            self.labels,
-            *self._scoring(goal, side),
-            restlessness,
-            choices,
-        )
-        movers = np.flatnonzero(choices != self.labels[nodes])
-        movers = movers[self._sparing(side, self.labels[nodes[movers]], choices[movers])]
-        nodes, new = nodes[movers], choices[movers]
-        old, degrees, shares = self.labels[nodes], graph.degrees[nodes], self.twice
-        if len(graph.sides) == 1:  # an edge between two movers is met from both ends
-            shares = shares.copy()
-            shares[nodes] = 1
-            graph.halo.refresh(shares)
-        self.inside -= self._inside(nodes, shares)
-        self.labels[nodes] = new
-        graph.halo.refresh(self.labels)
-        self.inside += self._inside(nodes, shares)
-        self.sizes[side] += self._sums(new) - self._sums(old)
-        self.volumes[side] += self._sums(new, degrees) - self._sums(old, degrees)
-        return total(graph.comm, len(nodes))
+        scoring = self._scoring(goal, side)
+        choices, leads = choose(self.graph, nodes, self.labels, scoring, restlessness)
+        # A node within a cluster wakes when any neighbour moves. One at a border may wait until
+        # enough have moved to use up its lead; but for the cut, every move changes its scores.
+        patience = 0 if goal == "cut" else leads / (scoring.rewards.max() + 1e-9)
+        self.patience.put(nodes, np.where(leads == np.inf, _TINY, patience))
+        self.unrest.put(nodes, 0)
+        movers = (choices != self.labels.take(nodes)).nonzero()[0]
+        nodes, new, count = self._admit(side, nodes.take(movers), choices.take(movers))
+        if count:
+            old = self.labels.copy()
+            self.labels.put(nodes, new)
+            self.graph.halo.refresh(self.labels)
+            self.inside += self._follow(nodes, old)
+        return count
+
+    def _awake(self, side: slice) -> Indices:
+        unrest = self.graph.halo.collect(self.unrest)
+        self.unrest[self.graph.count :] = 0
+        return _indices(unrest[side] >= self.patience[side]) + np.uint32(side.start)
 
     def one_round(self, goal: Goal, number: int, heat: float) -> int:
         """With `heat`, nodes also make moves that lose up to that many of their mean edges."""
-        graph, moves = self.graph, 0
-        for side, nodes in enumerate(self.nodes):
-            batches = [nodes]
-            if len(self.nodes) == 1:
-                lots = (draws(graph.tags["identity"][nodes], 2 * number) + 1) * _BATCHES // 2
-                batches = [nodes[lots == lot] for lot in range(_BATCHES)]
-            for batch in batches:
-                restlessness = _NONE
-                if heat:
-                    luck = draws(graph.tags["identity"][batch], 2 * number + 1) ** 4
-                    restlessness = heat * luck * graph.degrees[batch] / graph.lengths()[batch]
-                moves += self.move(goal, side, batch, restlessness)
+        graph = self.graph
+        if len(graph.sides) == 2:
+            return sum(self.move(goal, k, self._awake(s), NONE) for k, s in enumerate(graph.sides))
+        nodes, moves = self._awake(graph.sides[0]), 0
+        identities = graph.tags["identity"].take(nodes)
+        lots = ((draws(identities, 2 * number) + 1) * (_BATCHES / 2)).astype(np.uint8)
+        mean_edges = graph.degrees.take(nodes) / (
+            graph.offsets[1:].take(nodes) - graph.offsets.take(nodes)
+        )
+        restlessness = heat * np.square(draws(identities, 2 * number + 1) ** 2) * mean_edges
+        for lot in range(_BATCHES):
+            batch = (lots == lot).nonzero()[0]
+            moves += self.move(goal, 0, nodes.take(batch), restlessness.take(batch))
         return moves
 
 

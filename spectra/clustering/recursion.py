@@ -2,8 +2,8 @@
 
 Without `--clusters`, each team follows its parts to their leaves and never waits for another.
 With it, the K - 1 most urgent splits of the whole tree are wanted, so the teams go in rounds:
-they split the parts they hold, compare notes, and carry on only below the splits that are still
-among the best. That ends with just the tree that splitting one part at a time would give.
+they split the parts they hold, compare notes, and carry on below the best splits, keeping the
+doubtful ones for later. That ends with just the tree that splitting one part at a time would give.
 """
 
 import math
@@ -11,13 +11,16 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
-from spectra.clustering.bisect import Bisection, Rules, bisect
+from spectra.clustering.bisect import Bisection, Rules, bisect, mainlands_of
+from spectra.clustering.flooding import flooded
+from spectra.clustering.sweep import levels_of
 from spectra.clustering.teams import Part, Team
 from spectra.clustering.tree import Split, all_paths, best_first
-from spectra.compiled import Array, Flags, Hashes, Indices
+from spectra.compiled import Array, Bytes, Flags, Hashes, Indices
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.spreading import Costs
 from spectra.parallel.agree import anywhere, totals
@@ -25,6 +28,7 @@ from spectra.parallel.exchange import place
 from spectra.parallel.stages import counted, progress
 
 ROUND_SECONDS = 2.0  # between chances to save a checkpoint
+_DARING = 0.25  # the share of the splits still wanted that one round may go on below
 
 
 @dataclass
@@ -45,12 +49,35 @@ def _sweep_columns(found: Bisection, unit: float) -> dict[str, Array]:
     """The top split's sorted vector, and the cut after each node."""
     if (sweep := found.sweep) is None:
         return {}
+    whole = sweep.whole
     return {
-        "value": sweep.levels * sweep.step,
-        "node": sweep.sorting.apply(found.graph.tags["origin"][found.left | found.right]),
-        "cut": sweep.cuts.weight * unit,
-        "left_volume": sweep.cuts.left_volume * unit,
+        "value": levels_of(whole.keys) * sweep.step,
+        "node": whole.sorting.apply(found.graph.tags["origin"][found.left | found.right]),
+        "cut": whole.cuts.weight * unit,
+        "left_volume": whole.cuts.left_volume * unit,
     }
+
+
+class _Members(NamedTuple):
+    """Nodes that are at a path (turn 0), or on its left (1) or right (2)."""
+
+    path: str
+    origins: Indices
+    keys: Hashes
+    turns: Bytes
+
+    @classmethod
+    def of_leaf(cls, path: str, graph: Adjacency) -> "_Members":
+        return cls(path, graph.tags["origin"], graph.tags["key"], np.zeros(graph.count, np.uint8))
+
+    @classmethod
+    def of_split(cls, path: str, found: Bisection) -> "_Members":
+        turns = found.left.view(np.uint8) + 2 * found.right.view(np.uint8)
+        return cls(path, found.graph.tags["origin"], found.keys, turns)
+
+    def among(self, chosen: Flags) -> "_Members":
+        at = chosen.nonzero()[0]
+        return _Members(self.path, self.origins[at], self.keys[at], self.turns[at])
 
 
 def _sizes(graph: Adjacency, chosen: Flags) -> list[float]:
@@ -70,16 +97,14 @@ class Grower:
             root.tags |= {"spot": earlier.spots, "key": earlier.keys}
         self._splits: dict[str, Split] = {}  # known to all ranks
         self._news: dict[str, Split] = {}
-        self._undecided: list[tuple[Part, Bisection]] = []
-        self._settled: list[tuple[str, Indices, Hashes]] = []
-
-    def _settle(self, path: str, graph: Adjacency, keys: Hashes, chosen: Flags | slice) -> None:
-        self._settled.append((path, graph.tags["origin"][chosen], keys[chosen]))
+        self._undecided: dict[str, Bisection] = {}  # of those that this rank has a share in
+        self._opened: set[str] = set()
+        self._settled: list[_Members] = []
 
     def _bisect(self, part: Part) -> Bisection | None:
         path, graph = part.path, part.graph
         if path not in self._replayed:
-            return bisect(graph, self._rules, not path, part.is_intact)
+            return bisect(graph, self._rules, not path, part.is_intact, part.is_connected)
         spots, here, right = graph.tags["spot"], self._old_spots[path], self._old_spots[path + "R"]
         left = (here < spots) & (spots < right)
         return Bisection(graph, self._replayed[path], left, spots >= right, graph.tags["key"])
@@ -87,8 +112,7 @@ class Grower:
     def _split(self, part: Part) -> None:
         found = self._bisect(part)
         if found is None:
-            self._settle(part.path, part.graph, part.graph.tags["key"], slice(None))
-            self._release(part)
+            self._settle(_Members.of_leaf(part.path, part.graph), part.graph)
             return
         if not part.path and not self._replayed:
             self._top_sweep = _sweep_columns(found, self._rules.unit)
@@ -97,71 +121,95 @@ class Grower:
             self._news[part.path] = found.split
         progress(counted(len(self._splits) + len(self._news), "split"))
         if self._rules.stopping.clusters:
-            self._undecided.append((part, found))
+            self._undecided[part.path] = found
         else:
-            self._open(part, found, goes_on=True)
+            self._open(part.path, found)
 
-    def _open(self, part: Part, found: Bisection, goes_on: bool) -> None:
-        """Hand each side to the team as a new part, or leave it as it is."""
-        graph, split = part.graph, found.split
-        graph.tags["key"] = found.keys
-        self._settle(part.path, graph, found.keys, ~(found.left | found.right))
-        for turn, side in (("R", found.right), ("L", found.left)):
-            if goes_on and self._rules.may_split(part.path + turn, _sizes(graph, side)):
-                self._team.parts.append(
-                    Part(part.path + turn, graph.induced(side), bool(split.is_free))
-                )
-            else:
-                self._settle(part.path + turn, graph, found.keys, side)
-        self._release(part)
+    def _open(self, path: str, found: Bisection) -> None:
+        """Hand each side to the team as a new part, without its crumbs if they are plain to see."""
+        graph, members = found.graph, _Members.of_split(path, found)
+        graph.tags["key"], stays = found.keys, np.ones(graph.count, bool)
+        sides = {"R": found.right, "L": found.left}
+        turns = [turn for turn in sides if self._may_split(path + turn, graph, sides[turn])]
+        mainlands = mainlands_of(found, members.turns, self._rules) if turns else {}
+        for turn in turns:
+            side, is_intact = mainlands.get(turn, sides[turn]), bool(found.split.is_free)
+            self._team.add(Part(path + turn, graph.induced(side), is_intact, turn in mainlands))
+            stays ^= side
+        self._settle(members.among(stays), graph)
 
-    def _release(self, part: Part) -> None:
-        if part.graph is not self._root:
-            part.graph.destroy()
+    def _may_split(self, path: str, graph: Adjacency, chosen: Flags) -> bool:
+        return self._rules.may_split(path, _sizes(graph, chosen))
+
+    def _settle(self, members: _Members, graph: Adjacency) -> None:
+        self._settled.append(members)
+        if graph is not self._root:
+            graph.destroy()
 
     def _work(self, deadline: float) -> None:
-        team = self._team
-        while part := team.next_part(may_divide=not self._undecided):
+        while part := self._team.next_part():
+            comm = part.graph.comm
             self._split(part)
-            is_timed = deadline < math.inf and not self._undecided
-            if is_timed and anywhere(team.comm, time.monotonic() > deadline):
+            if deadline < math.inf and anywhere(comm, time.monotonic() > deadline):
                 return
 
-    def _compare_notes(self) -> None:
+    def _decide(self, wanted: int) -> bool:
+        """Go on below the best undecided splits, and give up on the hopeless. False at the end."""
+        # Nothing below the last of the K - 1 best splits can be among them.
+        ranking = list(islice(best_first(self._splits), max(0, wanted - 2)))
+        sure = next((k for k, path in enumerate(ranking) if path not in self._opened), len(ranking))
+        daring = sure + math.ceil(_DARING * (wanted - 2 - sure))
+        self._opened.update(ranking[:daring])
+        doubtful = set(ranking[daring:]) - self._opened
+        for path in sorted(self._undecided.keys() - doubtful):
+            found = self._undecided.pop(path)
+            if path in self._opened:
+                self._open(path, found)
+            else:
+                self._settle(_Members.of_split(path, found), found.graph)
+        return sure < len(ranking)
+
+    def _compare_notes(self) -> bool:
+        """Whether there is more to do."""
         for news in self._root.comm.allgather(self._news):
             self._splits |= news
         self._news = {}
         if wanted := self._rules.stopping.clusters:
-            # Nothing below the last of the K - 1 best splits can be among them.
-            promising = set(islice(best_first(self._splits), max(0, wanted - 2)))
-            for part, found in self._undecided:
-                self._open(part, found, goes_on=part.path in promising)
-            self._undecided = []
+            return self._decide(wanted)
+        return anywhere(self._root.comm, bool(self._team.parts()))
 
     def growth(self) -> Growth:
         """As things stand, between rounds."""
+        nobody = _Members("", np.empty(0, np.uint32), np.empty(0, np.uint64), np.empty(0, np.uint8))
+        paths, origins, keys, turns = zip(
+            nobody,
+            *self._settled,
+            *(_Members.of_split(*undecided) for undecided in self._undecided.items()),
+            *(_Members.of_leaf(part.path, part.graph) for part in self._team.parts()),
+            strict=True,
+        )
         spot_of = {path: spot for spot, path in enumerate(all_paths(self._splits))}
-        waiting = [(p.path, p.graph.tags["origin"], p.graph.tags["key"]) for p in self._team.parts]
-        nothing = "", np.empty(0, np.uint32), np.empty(0, np.uint64)
-        paths, origins, keys = zip(nothing, *self._settled, *waiting, strict=True)
-        spots = np.repeat(np.array([spot_of[p] for p in paths], np.uint32), list(map(len, origins)))
+        table = [spot_of.get(path + turn, 0) for path in paths for turn in ("", "L", "R")]
+        firsts = np.repeat(np.arange(0, len(table), 3), list(map(len, origins)))
+        spots = np.array(table, np.uint32).take(firsts + np.concatenate(turns))
         placed = place(self._root.owners, np.concatenate(origins), spots, np.concatenate(keys))
         return Growth(self._splits, placed[0], placed[1], self._top_sweep)
 
     def grow(self, between_rounds: Callable[[], None] | None = None) -> Growth:
         """To the end. `between_rounds` may take the growth so far, to save it."""
         root, rules = self._root, self._rules
-        sizes = _sizes(root, np.ones(root.count, bool))
-        if rules.stopping.clusters != 1 and rules.may_split("", sizes):
-            self._split(Part("", root, is_intact=True))
+        everyone = np.ones(root.count, bool)
+        if rules.stopping.clusters != 1 and self._may_split("", root, everyone):
+            wet = flooded(root, everyone.view(np.uint8))
+            is_connected = wet is not None and not anywhere(root.comm, not wet.all())
+            self._split(Part("", root, True, is_connected))
         else:
-            self._settle("", root, root.tags["key"], slice(None))
-        self._compare_notes()
-        while anywhere(root.comm, bool(self._team.parts)):
-            is_replaying = any(part.path in self._replayed for part in self._team.parts)
-            if between_rounds and not anywhere(root.comm, is_replaying):
+            self._settle(_Members.of_leaf("", root), root)
+        is_timed = between_rounds and not rules.stopping.clusters
+        while self._compare_notes():
+            is_replaying = self._replayed.keys() - self._splits.keys()
+            if between_rounds and not is_replaying:
                 between_rounds()
-            self._work(time.monotonic() + ROUND_SECONDS if between_rounds else math.inf)
-            self._compare_notes()
+            self._work(time.monotonic() + ROUND_SECONDS if is_timed else math.inf)
         self._team.disband()
         return self.growth()

@@ -1,5 +1,6 @@
 """Sorting a part along a vector, and choosing where to cut the order."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -7,14 +8,23 @@ import numpy as np
 from mpi4py import MPI
 
 from spectra.clustering.cuts import Cut, Floors
-from spectra.compiled import Array, Doubles, Hashes, Indices, Out, Singles, reducing_kernel
+from spectra.clustering.narrowing import FEW_NODES, promising_stretch
+from spectra.compiled import Array, Doubles, Hashes, Indices, Out, Singles, kernel, reducing_kernel
 from spectra.linalg.laplacian import Laplacian
 from spectra.options.clustering import Objective, SplitRule
-from spectra.parallel.agree import before, largest, total, totals
+from spectra.parallel.agree import Comm, before, largest, total, totals
 from spectra.parallel.sort import Sorting
 
 _LEVELS = 2**29  # on each side of zero
+_WORTH_GATHERING = 20_000  # nodes
 _TIE = 1e-10
+
+
+@kernel
+def _keys(vector: Doubles, step: float, identities: Hashes, keys: Out[Hashes]) -> None:
+    for node in range(len(keys)):
+        level = np.uint64(np.int32(np.rint(vector[node] / step)) + _LEVELS)
+        keys[node] = level << np.uint64(32) | identities[node] >> np.uint64(32)
 
 
 @reducing_kernel
@@ -28,116 +38,153 @@ def _cut_changes(
 ) -> None:
     """What each node adds to the cut as it joins the nodes that sort before it."""
     for node in range(len(changes)):
-        weight, key = 0.0, keys[node]
+        weight, count, key = 0.0, np.uint64(0), keys[node]
         for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
             # Keys stay below 2^63, so the sign of their difference compares without a branch.
-            is_behind = np.int64((keys[ids[k]] - key) >> np.uint64(63))
-            weight += is_behind if weights is None else is_behind * weights[k]
-        changes[node] = degrees[node] - 2 * weight
+            is_behind = (keys[ids[k]] - key) >> np.uint64(63)
+            if weights is None:
+                count += is_behind
+            else:
+                weight += np.int64(is_behind) * weights[k]
+        changes[node] = degrees[node] - 2 * (weight + np.int64(count))
 
 
 def levels_of(keys: Hashes) -> Doubles:
     """The vector that a sweep's keys were made from, in whole steps."""
-    return (keys >> np.uint64(32)).astype(np.float64) - _LEVELS
+    return (keys.view(np.int64) >> 32).astype(np.float64) - _LEVELS
+
+
+class Stretch:
+    """Nodes that follow one another in the order, sorted, and the cut after each of them.
+
+    `start` is the cut before them all. The arrays are this rank's share. Collective throughout.
+    """
+
+    def __init__(
+        self, comm: Comm, start: Cut, keys: Hashes, changes: Doubles, degrees: Doubles
+    ) -> None:
+        self.comm, self.sorting = comm, Sorting(comm, [keys])
+        self.keys, owners = self.sorting.apply(keys), self.sorting.owners
+        weights = self.running(changes, start.weight)
+        sizes = np.arange(start.left_size + owners.start + 1, start.left_size + owners.stop + 1)
+        volumes = self.running(degrees, start.left_volume)
+        self.cuts = Cut(
+            np.maximum(weights, 0, out=weights), volumes, start.volume, sizes, start.size
+        )
+
+    def accumulated(self, values: Array, start: float = 0.0) -> Doubles:
+        sums = values.cumsum(dtype=np.float64)
+        if self.comm.size > 1:
+            start += before(self.comm, sums[-1:].sum(keepdims=True))[0]
+        return sums + start if start else sums
+
+    def running(self, values: Array, start: float = 0.0) -> Doubles:
+        """Running sums of the nodes' values along the order."""
+        return self.accumulated(self.sorting.apply(values), start)
+
+    def least_bad(self, badness: Doubles, floors: Floors) -> tuple[Cut, np.uint64] | None:
+        """Among the cuts allowed, with the last key on its left. Of equals the most even wins."""
+        cuts, allowed = self.cuts, floors.allow(self.cuts)
+        allowed[:-1] &= self.keys[:-1] != self.keys[1:]
+        badness = np.where(allowed, badness, np.inf)
+        least = -largest(self.comm, -badness.min(initial=np.inf))
+        if least == math.inf:
+            return None
+        choice = (math.inf, 0.0, 0.0, 0.0, 0)
+        tied = (badness <= least + _TIE * abs(least)).nonzero()[0]
+        if len(tied):
+            at = tied[abs(2 * cuts.left_size[tied] - cuts.size).argmin() if len(tied) > 1 else 0]
+            size, weight = cuts.left_size.item(at), cuts.weight.item(at)
+            unevenness = abs(2 * size - cuts.size)
+            choice = unevenness, size, weight, cuts.left_volume.item(at), self.keys.item(at)
+        if self.comm.size > 1:
+            choice = self.comm.allreduce(choice, MPI.MIN)
+        _, size, weight, volume, key = choice
+        return Cut(weight, volume, cuts.volume, size, cuts.size), np.uint64(key)
 
 
 class Sweep:
-    """Cut k puts the first k + 1 nodes of the order on the left. Collective throughout.
+    """The cuts that put the first nodes of an order on the left. Collective throughout.
 
-    Nodes sort by `keys`: the vector's value, rounded so that noise breaks no tie, and then the
-    node's identity. The arrays here are this rank's stretch of the order.
+    Nodes sort by `keys`: the vector's value, rounded to a `step` so that noise breaks no tie, and
+    then the node's identity.
     """
 
     def __init__(self, laplacian: Laplacian, vector: Doubles, identities: Hashes) -> None:
         self._laplacian, graph = laplacian, laplacian.graph
         self._comm = graph.comm
         self.step = largest(graph.comm, abs(vector).max(initial=0)) / _LEVELS
-        levels = (np.rint(vector / self.step) + _LEVELS).astype(np.uint64)
-        self.keys = levels << np.uint64(32) | identities >> np.uint64(32)
-        self.sorting = Sorting(graph.comm, [self.keys])
-        self._sorted_keys = self.sorting.apply(self.keys)
-
-        changes = np.empty(graph.count)
+        self.keys, changes = np.empty(graph.count, np.uint64), np.empty(graph.count)
+        _keys(vector, self.step, identities, self.keys)
         _cut_changes(*graph.lists, graph.degrees, graph.halo.extended(self.keys), changes)
-        weights = self._running(changes)[0]
-        sizes = np.arange(self.sorting.owners.start + 1.0, self.sorting.owners.stop + 1)
-        np.maximum(weights, 0, out=weights)
-        self.cuts = Cut(weights, *self._running(graph.degrees), sizes, graph.owners.total)
-
-    def _accumulated(self, values: Array) -> tuple[Doubles, float]:
-        sums = values.cumsum(dtype=np.float64)
-        if self._comm.size == 1:
-            return sums, sums[-1]
-        mine = sums[-1:].sum(keepdims=True)
-        sums += before(self._comm, mine)
-        return sums, totals(self._comm, mine[0])[0]
-
-    def _running(self, values: Array) -> tuple[Doubles, float]:
-        """Running sums of the nodes' values along the order, and their total."""
-        return self._accumulated(self.sorting.apply(values))
+        self._columns: tuple[Array, Array, Array] = self.keys, changes, graph.degrees
+        self._start = Cut(0.0, 0.0, graph.volume, 0.0, graph.owners.total)
 
     @cached_property
-    def levels(self) -> Doubles:
-        """The sorted vector, in units of `step`."""
-        return levels_of(self._sorted_keys)
+    def whole(self) -> Stretch:
+        return Stretch(self._comm, self._start, *self._columns)
 
-    def _cuts_with_background(self) -> Cut:
-        laplacian, graph, cuts = self._laplacian, self._laplacian.graph, self.cuts
-        if laplacian.background is None:
-            return cuts
+    def _narrowed(self, objective: Objective, floors: Floors) -> Stretch:
+        """A stretch that holds the best cut."""
+        comm, values = self._comm, levels_of(self.keys) / _LEVELS
+        chosen, start, size = promising_stretch(
+            comm, self._start, values, *self._columns[1:], objective, floors
+        )
+        columns = [column.take(chosen) for column in self._columns]
+        if comm.size > 1 and size <= _WORTH_GATHERING:  # quicker for each rank to sort them all
+            everyones = zip(*comm.allgather(columns), strict=True)
+            comm, columns = MPI.COMM_SELF, list(map(np.concatenate, everyones))
+        return Stretch(comm, start, *columns)
+
+    def _cuts_with_background(self, background: Doubles) -> Cut:
+        graph, whole = self._laplacian.graph, self.whole
         sides = [~graph.is_column(), graph.is_column()][: len(graph.sides)]
-        weights = cuts.weight.copy()
+        weights, degrees = whole.cuts.weight.copy(), self._laplacian.degrees
         for side, other in zip(sides, sides[::-1], strict=True):
-            pulls, all_pulls = self._running(laplacian.background * side)
-            sizes, size = self._running(other)
+            pulls, sizes = whole.running(background * side), whole.running(other)
+            all_pulls, size = totals(self._comm, background @ side, other.sum())
             weights += pulls * (size - sizes) + (all_pulls - pulls) * sizes
-        return Cut(weights, *self._running(laplacian.degrees), cuts.left_size, cuts.size)
+        (volume,) = totals(self._comm, degrees.sum())
+        return whole.cuts._replace(
+            weight=weights, left_volume=whole.running(degrees), volume=volume
+        )
 
-    def _badness(self, rule: SplitRule, objective: Objective) -> Doubles:
-        """How far each cut is from what the rule wants."""
-        cuts = self.cuts
-        if rule == "sweep":
-            return self._cuts_with_background().value(objective)
+    def _distances(self, rule: SplitRule) -> Doubles:
+        """How far each cut is from what a rule wants that reads the vector alone."""
+        comm, cuts, levels = self._comm, self.whole.cuts, levels_of(self.whole.keys)
         if rule == "median":
             return abs(cuts.left_size - cuts.right_size)
         if rule == "sign":
-            return abs(cuts.left_size - total(self._comm, np.count_nonzero(self.levels < 0)))
+            return abs(cuts.left_size - total(comm, np.count_nonzero(levels < 0)))
         if rule == "gap":
-            later = self._comm.allgather(self.levels[:1])[self._comm.rank + 1 :]
-            return -np.diff(np.concatenate([self.levels, *later, [0]])[: len(self.levels) + 1])
+            later = comm.allgather(levels[:1])[comm.rank + 1 :]
+            return -np.diff(np.concatenate([levels, *later, [0]])[: len(levels) + 1])
         # In one dimension the best two means are found by trying every cut.
-        sums, whole = self._accumulated(self.levels)
+        sums, (whole,) = self.whole.accumulated(levels), totals(comm, levels.sum())
         apart = sums / cuts.left_size - (whole - sums) / cuts.right_size
         return -cuts.left_size * cuts.right_size * apart**2
+
+    def _candidates(
+        self, rule: SplitRule, objective: Objective, floors: Floors
+    ) -> tuple[Stretch, Doubles]:
+        if rule != "sweep":
+            return self.whole, self._distances(rule)
+        if (background := self._laplacian.background) is not None:
+            return self.whole, self._cuts_with_background(background).value(objective)
+        is_large = self._start.size > FEW_NODES
+        stretch = self._narrowed(objective, floors) if is_large else self.whole
+        return stretch, stretch.cuts.value(objective)
 
     def best(
         self, rule: SplitRule, objective: Objective, floors: Floors
     ) -> tuple[Cut, np.uint64] | None:
         """The cut that the rule picks among those allowed, and the last key on its left.
 
-        Of equally good cuts the most even wins. The floor on volume gives way if nothing meets it.
+        The floor on volume gives way if nothing meets it.
         """
         with np.errstate(divide="ignore", invalid="ignore"):  # the last cut has no right side
-            badness = self._badness(rule, objective)
-        allowed = floors.allow(self.cuts)
-        allowed[:-1] &= self._sorted_keys[:-1] != self._sorted_keys[1:]
-        badness = np.where(allowed, badness, np.inf)
-        least = -largest(self._comm, -badness.min(initial=np.inf))
-        if least == np.inf:
-            return self.best(rule, objective, replace(floors, share=0)) if floors.share else None
-        choice, cuts = (np.inf, 0.0, 0.0, 0.0, 0), self.cuts
-        tied = (badness <= least + _TIE * abs(least)).nonzero()[0]
-        if len(tied):
-            at = tied[abs(2 * cuts.left_size[tied] - cuts.size).argmin() if len(tied) > 1 else 0]
-            size, key = cuts.left_size.item(at), self._sorted_keys.item(at)
-            choice = (
-                abs(2 * size - cuts.size),
-                size,
-                cuts.weight.item(at),
-                cuts.left_volume.item(at),
-                key,
-            )
-        if self._comm.size > 1:
-            choice = self._comm.allreduce(choice, MPI.MIN)
-        _, size, weight, volume, key = choice
-        return Cut(weight, volume, float(cuts.volume), size, cuts.size), np.uint64(key)
+            stretch, badness = self._candidates(rule, objective, floors)
+        found = stretch.least_bad(badness, floors)
+        if found is None and floors.share:
+            return self.best(rule, objective, replace(floors, share=0))
+        return found

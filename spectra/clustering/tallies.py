@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectra.compiled import Doubles, Indices, Longs, Out, Singles, kernel
+from spectra.compiled import Doubles, Indices, Longs, Out, Singles, kernel, reducing_kernel
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.spreading import Narrowed
 from spectra.parallel.agree import Comm, reduced
@@ -37,44 +37,62 @@ class Between(NamedTuple):
         return inside, cut
 
 
+@reducing_kernel
+def _add_by_node(
+    offsets: Indices,
+    ids: Indices,
+    weights: Singles | None,
+    labels: Indices,
+    none: int,
+    inside: Out[Doubles],
+    degrees: Out[Doubles],
+) -> None:
+    for node in range(len(inside)):
+        if labels[node] != none:
+            within = clustered = 0.0
+            for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
+                label, weight = np.int64(labels[ids[k]]), 1.0 if weights is None else weights[k]
+                # Signs of differences: comparisons would become branches.
+                within -= weight * (((label ^ labels[node]) - 1) >> 63)
+                clustered -= weight * ((label - none) >> 63)
+            inside[node] += within
+            degrees[node] += clustered
+
+
 @kernel
-def _tally(
+def _sum_by_pair(
     offsets: Indices,
     ids: Indices,
     weights: Singles | None,
     labels: Indices,
     order: Indices,
     counts: Longs,
-    inside: Out[Doubles],
-    degrees: Out[Doubles],
-) -> tuple[Longs, Doubles]:
-    """Pairs of clusters and their weights, from nodes grouped by label. The last label is none."""
-    none = len(counts) - 1
-    room = min(len(ids), none * (none + 1) // 2) + 1
-    pairs, sums, found = np.empty(room, np.int64), np.empty(room), 0
-    into, first = np.zeros(none + 1), 0
-    is_met, met = np.zeros(none + 1, np.bool_), np.empty(none + 2, np.uint32)
+    pairs: Out[Longs],
+    sums: Out[Doubles],
+) -> int:
+    """From nodes grouped by label, the last label being none. Returns how many pairs there are."""
+    none, first, found = len(counts) - 1, 0, 0
+    into = np.zeros(4 * len(counts))  # four sums a label, so that additions need not queue
+    met_by = np.zeros(len(counts), np.uint32)
+    met = np.empty(len(counts), np.uint32)
     for cluster in range(none):
-        count = np.uint64(0)
+        count = 0
         for node in order[first : first + counts[cluster]]:
-            degree = 0.0
             for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
-                met[count] = label = labels[ids[k]]
-                count += np.uint64(not is_met[label])
-                is_met[label] = True
-                weight = 1.0 if weights is None else weights[k]
-                into[label] += weight
-                degree += weight * (label != none)
-            degrees[node] += degree
-            inside[node] += into[cluster]
-            into[cluster] = 0.0
-        for label in met[:count]:
-            if cluster < label < none:
-                pairs[found], sums[found] = cluster << 32 | label, into[label]
-                found += 1
-            into[label], is_met[label] = 0.0, False
+                label = np.uint64(labels[ids[k]])
+                if met_by[label] <= cluster:
+                    met_by[label], met[count] = cluster + 1, label
+                    count += 1
+                slot = np.uint64(4) * label + (k & np.uint64(3))
+                into[slot] += 1.0 if weights is None else weights[k]
+        for other in met[:count]:
+            pairs[found], sums[found] = cluster << 32 | other, 0.0
+            for lane in range(4 * other, 4 * other + 4):
+                sums[found] += into[lane]
+                into[lane] = 0.0
+            found += other != none
         first += counts[cluster]
-    return pairs[:found], sums[:found]
+    return found
 
 
 def tally(
@@ -84,15 +102,21 @@ def tally(
 
     Edges to nodes that have no cluster count nowhere.
     """
-    extended, (order, counts) = graph.halo.extended(labels), grouped(labels, clusters + 1)
+    listing = graph.sides[0]  # of a bipartite graph, the rows' lists hold each edge once
+    groups, labels = grouped(labels[listing], clusters + 1), graph.halo.extended(labels)
+    room = min(int(graph.offsets[listing.stop]), clusters**2) + 1
     inside, degrees = np.zeros((2, graph.count))
-    layers = [graph.weights] + [left_out.residues] * (left_out.residues is not None)
-    found = [
-        _tally(graph.offsets, graph.ids, weights, extended, order, counts, inside, degrees)
-        for weights in layers
-    ]
-    within = np.bincount(labels, inside, clusters + 1)[:clusters] / 2
-    mine = np.flatnonzero(within)
-    pairs, sums = map(np.concatenate, zip(*found, (mine << 32 | mine, within[mine]), strict=True))
-    between = Between.merged(graph.comm, pairs >> 32, pairs & 0xFFFFFFFF, sums * left_out.unit)
+    layers = []
+    for weights in [graph.weights] + [left_out.residues] * (left_out.residues is not None):
+        lists, pairs, sums = (
+            (graph.offsets, graph.ids, weights),
+            np.empty(room, int),
+            np.empty(room),
+        )
+        _add_by_node(*lists, labels, clusters, inside, degrees)
+        found = _sum_by_pair(*lists, labels, *groups, pairs, sums)
+        layers.append((pairs[:found], sums[:found]))
+    pairs, sums = map(np.concatenate, zip(*layers, strict=True))
+    sums *= left_out.unit * (len(graph.sides) / 2)
+    between = Between.merged(graph.comm, pairs >> 32, pairs & 0xFFFFFFFF, sums)
     return between, inside * left_out.unit, degrees * left_out.unit

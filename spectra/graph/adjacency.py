@@ -6,13 +6,23 @@ from functools import cached_property
 import numpy as np
 from mpi4py import MPI
 
-from spectra.compiled import Array, Doubles, Flags, Indices, Out, Singles, kernel, reducing_kernel
-from spectra.parallel.agree import Comm
+from spectra.compiled import (
+    Array,
+    Doubles,
+    Flags,
+    Indices,
+    Longs,
+    Out,
+    Singles,
+    kernel,
+    reducing_kernel,
+)
+from spectra.parallel.agree import Comm, totals
 from spectra.parallel.halo import Halo
 from spectra.parallel.heap import return_freed_memory
 from spectra.parallel.ownership import Ownership
 
-_WORTH_TRIMMING = 1 << 21  # entries
+_WORTH_TRIMMING = 1 << 23  # entries
 _DROPPED = np.uint32(2**32 - 1)
 
 
@@ -26,29 +36,36 @@ def _row_sums(offsets: Indices, weights: Singles, sums: Out[Doubles]) -> None:
 
 
 @kernel
-def _kept_rows(
-    offsets: Indices, ids: Indices, weights: Singles | None, keep: Flags
-) -> tuple[Indices, Indices, Singles]:
-    """The rows among the kept nodes, renumbered. The last two arrays have room to spare."""
-    numbers, count, owned, room = np.empty(len(keep), np.uint32), 0, 0, 1
-    for node in range(len(keep)):
-        numbers[node] = count if keep[node] else _DROPPED
-        count += keep[node]
+def _number_kept(offsets: Indices, kept: Longs, numbers: Out[Indices]) -> int:
+    """Returns how many entries the lists of the kept nodes have."""
+    numbers[:] = _DROPPED
+    entries = 0
+    for number, node in enumerate(kept):
+        numbers[node] = number
         if node < len(offsets) - 1:
-            owned = count
-            room += keep[node] * (offsets[node + 1] - offsets[node])
-    new_offsets, new_ids = np.zeros(owned + 1, np.uint32), np.empty(room, np.uint32)
-    new_weights = np.empty(0 if weights is None else room, np.float32)
-    filled = np.uint64(0)
-    for node in range(len(offsets) - 1):
-        if keep[node]:
-            for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
-                new_ids[filled] = number = numbers[ids[k]]  # overwritten if dropped: no branch
-                if weights is not None:
-                    new_weights[filled] = weights[k]
-                filled += np.uint64(number != _DROPPED)
-            new_offsets[numbers[node] + 1] = filled
-    return new_offsets, new_ids, new_weights
+            entries += offsets[node + 1] - offsets[node]
+    return entries
+
+
+@kernel
+def _copy_kept(
+    offsets: Indices,
+    ids: Indices,
+    weights: Singles | None,
+    kept: Longs,
+    numbers: Indices,
+    new_offsets: Out[Indices],
+    new_ids: Out[Indices],
+    new_weights: Out[Singles],
+) -> None:
+    new_offsets[0] = filled = np.uint64(0)
+    for index, node in enumerate(kept):
+        for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
+            new_ids[filled] = number = numbers[ids[k]]  # overwritten if dropped: no branch
+            if weights is not None:
+                new_weights[filled] = weights[k]
+            filled += np.uint64(number != _DROPPED)
+        new_offsets[index + 1] = filled
 
 
 @kernel
@@ -118,24 +135,35 @@ class Adjacency:
         _row_sums(self.offsets, self.weights, sums)
         return sums
 
+    @cached_property
+    def volume(self) -> float:
+        """Collective, the first time. The sum of all degrees."""
+        return totals(self.comm, self.degrees.sum())[0]
+
+    def _kept_lists(self, kept: Longs, count: int) -> tuple[Indices, Indices, Singles | None]:
+        """Of `kept` nodes and ghosts, the first `count` being nodes. NumPy asks for huge pages."""
+        numbers, offsets = np.empty(self.halo.size, np.uint32), np.empty(count + 1, np.uint32)
+        room = _number_kept(self.offsets, kept, numbers) + 1
+        ids = np.empty(room, np.uint32)
+        weights = np.empty(0 if self.weights is None else room, np.float32)
+        _copy_kept(*self.lists, kept[:count], numbers, offsets, ids, weights)
+        return offsets, ids[: offsets[-1]], None if self.weights is None else weights[: offsets[-1]]
+
     def induced(self, keep: Flags) -> "Adjacency":
         """Collective. The subgraph of the kept nodes, which stay on their ranks."""
-        kept = keep.nonzero()[0]
+        with_ghosts = kept = keep.nonzero()[0]
         owners, ghosts = Ownership.of_counts(self.comm, len(kept)), self.halo.ghosts
         if self.comm.size > 1:
-            numbers = np.full(self.count, _DROPPED)
+            numbers = np.full(self.halo.size, _DROPPED)
             numbers[kept] = owners.ids()
-            numbers = self.halo.extended(numbers)
-            keep = numbers != _DROPPED
-            ghosts = numbers[self.count :][keep[self.count :]]
-        offsets, ids, weights = _kept_rows(*self.lists, keep)
+            self.halo.refresh(numbers)
+            with_ghosts = (numbers != _DROPPED).nonzero()[0]
+            ghosts = numbers.take(with_ghosts[len(kept) :])
         return Adjacency(
             Halo(owners, ghosts),
-            offsets,
-            ids[: offsets[-1]],
-            None if self.weights is None else weights[: offsets[-1]],
+            *self._kept_lists(with_ghosts, len(kept)),
             None if self.row_count is None else int(kept.searchsorted(self.row_count)),
-            {name: values[kept] for name, values in self.tags.items()},
+            {name: values.take(kept, axis=0) for name, values in self.tags.items()},
             self.checkerboard,
         )
 

@@ -6,82 +6,131 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectra.compiled import Array, Doubles, Indices, Longs, Out, Singles, kernel
+from spectra.compiled import Array, Doubles, Flags, Indices, Longs, Out, Singles, kernel
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.build import check_link_counts, drain, translate
-from spectra.graph.graph import Graph, row_chunks
+from spectra.graph.graph import Graph
+from spectra.graph.mirroring import fill_rows
 from spectra.parallel.agree import Comm, anywhere, largest, reduced
 from spectra.parallel.columns import offsets_of
-from spectra.parallel.exchange import Route, counts_to_receive, in_step, shift, swap_into
+from spectra.parallel.exchange import counts_to_receive, swap_into
 from spectra.parallel.halo import Halo, localize
 from spectra.parallel.ownership import Ownership
 
 Costs = tuple[float, float]  # of a node, and of an entry in its list
+Plan = tuple[slice, Longs, Longs]  # items to send, and how many go to and come from each rank
 _SLACK = 1.4  # an imbalance that is not worth moving edges for
 _BLOCK = 1 << 17  # entries handled at a time, in cache
 _LIGHTEST = 2.0**-100  # of the heaviest edge: lighter ones would vanish in single precision
 
 
+@kernel
+def _mark(ids: Indices, marks: Out[Flags]) -> None:
+    for node in ids:
+        marks[node] = True
+
+
+def _is_table_small(total: int, ids: Indices) -> bool:
+    """Whether a table over all ids is smaller than this rank's entries. If so it is far quicker."""
+    return total <= len(ids)
+
+
+def _halo_of(owners: Ownership, ids: Indices) -> Halo:
+    """Collective. Turns global ids into local ones, in place."""
+    if owners.count == owners.total or not _is_table_small(owners.total, ids):
+        return Halo(owners, localize(owners, ids))
+    is_ghost, table = np.zeros(owners.total, bool), np.empty(owners.total, np.uint32)
+    _mark(ids, is_ghost)
+    is_ghost[owners.start : owners.stop] = False
+    halo = Halo(owners, is_ghost.nonzero()[0].astype(np.uint32))
+    table[halo.global_ids()] = np.arange(halo.size, dtype=np.uint32)
+    translate(ids, table)
+    return halo
+
+
+class _Side(NamedTuple):
+    nodes: slice
+    old: Ownership
+    new: Ownership
+    sent: Longs
+    received: Longs
+
+
 class _Move:
     """Each side, cut into ranges of equal cost for `ranks`. Collective throughout."""
 
-    def __init__(self, comm: Comm, sides: Sequence[slice], costs: Array, ranks: range) -> None:
-        self._comm = comm
-        self._cuts = [
-            (
-                side,
-                Ownership.of_counts(comm, side.stop - side.start),
-                Ownership.of_costs(comm, costs[side], ranks),
-            )
-            for side in sides
-        ]
-        self.owners = Ownership(comm, np.sum([new.bounds for *_, new in self._cuts], axis=0))
-        self.row_count = self._cuts[0][2].count if len(sides) > 1 else None
+    def __init__(
+        self, comm: Comm, sides: Sequence[slice], lengths: Array, costs: Costs, ranks: range
+    ) -> None:
+        self._comm, self._sides = comm, []
+        for nodes in sides:
+            old = Ownership.of_counts(comm, nodes.stop - nodes.start)
+            if len(ranks) == 1:
+                new = Ownership(comm, (np.arange(comm.size + 1) > ranks.start) * old.total)
+            else:
+                new = Ownership.of_costs(comm, _costs(lengths[nodes], costs), ranks)
+            self._sides.append(_Side(nodes, old, new, old.overlaps(new), new.overlaps(old)))
+        self.owners = Ownership(comm, np.add.reduce([side.new.bounds for side in self._sides]))
+        self.row_count = self._sides[0].new.count if len(sides) > 1 else None
 
     def _leaps(self) -> list[Longs]:
         """For each side and new rank, what turns an index within the side into a global id."""
         firsts, leaps = self.owners.bounds[:-1], []
-        for *_, new in self._cuts:
-            leaps.append(firsts - new.bounds[:-1])
-            firsts = firsts + np.diff(new.bounds)
+        for side in self._sides:
+            leaps.append(firsts - side.new.bounds[:-1])
+            firsts = leaps[-1] + side.new.bounds[1:]
         return leaps
 
     def new_ids(self) -> Indices:
         """What this rank's nodes will be called."""
         pieces = [
-            old.ids() + np.repeat(leaps, old.overlaps(new))
-            for (_, old, new), leaps in zip(self._cuts, self._leaps(), strict=True)
+            side.old.ids() + leaps.astype(np.uint32).repeat(side.sent)
+            for side, leaps in zip(self._sides, self._leaps(), strict=True)
         ]
-        return np.concatenate(pieces).astype(np.uint32)
+        return np.concatenate(pieces)
 
     def renumber(self, ids: Indices) -> None:
         """In place, ids that count all rows and then all columns."""
-        if len(self._cuts) == 2 and self._comm.size > 1:
-            (*_, rows), (*_, columns) = self._cuts
-            ranges = Ownership(self._comm, np.append(rows.bounds, rows.total + columns.bounds[1:]))
-            row_leaps, column_leaps = self._leaps()
-            leaps = np.append(row_leaps, column_leaps - rows.total).astype(np.uint32)
-            for start in range(0, len(ids), _BLOCK):
-                block = ids[start : start + _BLOCK]
-                block += leaps.take(ranges.rank_of(block))
+        if len(self._sides) == 1 or self._comm.size == 1:
+            return
+        rows, columns = (side.new for side in self._sides)
+        ranges = Ownership(self._comm, np.append(rows.bounds, rows.total + columns.bounds[1:]))
+        row_leaps, column_leaps = self._leaps()
+        leaps = np.append(row_leaps, column_leaps - rows.total).astype(np.uint32)
+        if _is_table_small(ranges.total, ids):
+            table = np.arange(ranges.total, dtype=np.uint32)
+            table += leaps.repeat(np.diff(ranges.bounds))
+            translate(ids, table)
+            return
+        for start in range(0, len(ids), _BLOCK):
+            block = ids[start : start + _BLOCK]
+            block += leaps.take(ranges.rank_of(block))
+
+    def _swapped(self, values: Array, plans: list[Plan], room: int = 0) -> Array:
+        """What arrives for each side in turn, at the end of an array of at least `room` items."""
+        counts = [int(received.sum()) for *_, received in plans]
+        result = np.empty(max(room, sum(counts)), values.dtype)
+        start = len(result) - sum(counts)
+        for (items, sent, received), count in zip(plans, counts, strict=True):
+            swap_into(self._comm, values[items], sent, received, result[start : start + count])
+            start += count
+        return result
 
     def nodes(self, values: Array) -> Array:
-        return np.concatenate([shift(values[side], old, new) for side, old, new in self._cuts])
-
-    def entries(self, offsets: Array, values: Array) -> Array:
-        """Values that belong to the entries of the nodes' lists."""
-        comm, plans = self._comm, []
-        if comm.size == 1:
+        if self._comm.size == 1:
             return values
-        for side, old, new in self._cuts:
-            bounds = offsets[side.start + offsets_of(old.overlaps(new))].astype(np.int64)
-            sent = np.diff(bounds)
-            plans.append((values[bounds[0] : bounds[-1]], sent, counts_to_receive(comm, sent)))
-        ends = offsets_of(np.array([received.sum() for *_, received in plans]))
-        result = np.empty(ends[-1], values.dtype)
-        for plan, start, stop in zip(plans, ends, ends[1:], strict=False):
-            swap_into(comm, *plan, result[start:stop])
-        return result
+        return self._swapped(values, [(s.nodes, s.sent, s.received) for s in self._sides])
+
+    def entries(self, offsets: Array, columns: list[Array], room: int = 0) -> list[Array]:
+        """Columns of values for the entries of the nodes' lists. Empties `columns`."""
+        if self._comm.size == 1 and room <= offsets[-1]:
+            return list(drain(columns))
+        plans = []
+        for side in self._sides:
+            bounds = offsets[side.nodes.start + offsets_of(side.sent)].astype(np.int64)
+            sent = bounds[1:] - bounds[:-1]
+            plans.append((slice(bounds[0], bounds[-1]), sent, counts_to_receive(self._comm, sent)))
+        return [self._swapped(values, plans, room) for values in drain(columns)]
 
 
 def _costs(lengths: Array, costs: Costs) -> Doubles:
@@ -91,18 +140,18 @@ def _costs(lengths: Array, costs: Costs) -> Doubles:
 def moved(graph: Adjacency, costs: Costs, ranks: range, comm: Comm | None) -> Adjacency | None:
     """Collective. The graph on some of its `ranks`, which pass their own `comm`. Destroys it."""
     lengths = graph.lengths()
-    move = _Move(graph.comm, graph.sides, _costs(lengths, costs), ranks)
+    move = _Move(graph.comm, graph.sides, lengths, costs, ranks)
     translate(graph.ids, graph.halo.extended(move.new_ids()))
     offsets = offsets_of(move.nodes(lengths))
     check_link_counts(move.owners, int(offsets[-1]))
-    ids = move.entries(graph.offsets, graph.ids)
-    weights = None if graph.weights is None else move.entries(graph.offsets, graph.weights)
+    entries = [graph.ids] if graph.weights is None else [graph.ids, graph.weights]
+    ids, *others = move.entries(graph.offsets, entries)
+    weights = others[0] if others else None
     tags = {name: move.nodes(values) for name, values in graph.tags.items()}
     graph.destroy()
     if comm is None:
         return None
-    owners = Ownership(comm, move.owners.bounds[ranks.start : ranks.stop + 1])
-    halo = Halo(owners, localize(owners, ids))
+    halo = _halo_of(Ownership(comm, move.owners.bounds[ranks.start : ranks.stop + 1]), ids)
     return Adjacency(
         halo, offsets.astype(np.uint32), ids, weights, move.row_count, tags, graph.checkerboard
     )
@@ -114,42 +163,12 @@ def rebalanced(graph: Adjacency, costs: Costs) -> Adjacency:
     if comm.size == 1:
         return graph
     shares = np.zeros((len(graph.sides), comm.size))
-    shares[:, comm.rank] = [_costs(graph.lengths()[side], costs).sum() for side in graph.sides]
+    for share, side in zip(shares, graph.sides, strict=True):
+        entries = graph.offsets[side.stop] - graph.offsets[side.start]
+        share[comm.rank] = costs[0] * (side.stop - side.start) + costs[1] * entries
     if reduced(comm, shares).max(axis=1).sum() <= _SLACK * shares.sum() / comm.size:
         return graph
     return moved(graph, costs, range(comm.size), comm) or graph
-
-
-@kernel
-def _append(
-    nodes: Indices,
-    neighbours: Indices,
-    cursors: Out[Indices],
-    ids: Out[Indices],
-    slots: Out[Indices],
-) -> None:
-    for k in range(len(nodes)):
-        slots[k] = slot = cursors[nodes[k]]
-        cursors[nodes[k]] += 1
-        ids[slot] = neighbours[k]
-
-
-def _with_rows(owners: Ownership, offsets: Longs, rows: int, entries: list[Array]) -> list[Array]:
-    """The ids, and any weights, of both sides' lists, given the columns' alone."""
-    comm, column_offsets = owners.comm, offsets[rows:] - offsets[rows]
-    whole = [np.empty(offsets[-1], values.dtype) for values in entries]
-    for values, both in zip(entries, whole, strict=True):
-        both[offsets[rows] :] = values
-    cursors, columns = offsets[:rows].astype(np.uint32), owners.ids()[rows:]
-    for nodes, chunk in in_step(comm, row_chunks(column_offsets, _BLOCK), (slice(0, 0),) * 2):
-        route = Route(comm, owners.rank_of(entries[0][chunk]))
-        lengths = np.diff(column_offsets[nodes.start : nodes.stop + 1])
-        arrivals = route.send(entries[0][chunk]) - np.uint32(owners.start)
-        slots = np.empty(len(arrivals), np.uint32)
-        _append(arrivals, route.send(columns[nodes].repeat(lengths)), cursors, whole[0], slots)
-        for values, both in zip(entries[1:], whole[1:], strict=True):
-            both.put(slots, route.send(values[chunk]))
-    return whole
 
 
 class Narrowed(NamedTuple):
@@ -159,13 +178,27 @@ class Narrowed(NamedTuple):
     residues: Singles | None = None
 
 
+@kernel
+def _narrow(weights: Doubles, unit: float, narrow: Out[Singles], residues: Out[Singles]) -> bool:
+    """Returns whether anything was left out. That is written only if there is room for it."""
+    is_rounded = False
+    for k in range(len(weights)):
+        weight = weights[k] / unit
+        narrow[k] = max(weight, _LIGHTEST)
+        is_rounded |= weight != narrow[k]
+    for k in range(len(residues)):
+        residues[k] = weights[k] / unit - narrow[k]
+    return is_rounded
+
+
 def _narrowed(comm: Comm, weights: Doubles) -> tuple[float, list[Array]]:
     """The unit, and the weights with their residues if there are any."""
     unit = 2.0 ** (math.frexp(largest(comm, weights.max(initial=0)))[1] - 1)
-    weights /= unit
-    narrow = np.maximum(weights, _LIGHTEST, dtype=np.float32)
-    weights -= narrow
-    return unit, [narrow, weights.astype(np.float32)] if anywhere(comm, weights.any()) else [narrow]
+    narrow = np.empty(len(weights), np.float32)
+    if not anywhere(comm, _narrow(weights, unit, narrow, np.empty(0, np.float32))):
+        return unit, [narrow]
+    _narrow(weights, unit, narrow, residues := np.empty_like(narrow))
+    return unit, [narrow, residues]
 
 
 def adjacency_of(graph: Graph, costs: Costs, **tags: Array) -> tuple[Adjacency, Narrowed]:
@@ -178,19 +211,20 @@ def adjacency_of(graph: Graph, costs: Costs, **tags: Array) -> tuple[Adjacency, 
     lengths = np.diff(old_offsets) + (0 if graph.undirected else graph.out_degrees)
     rows = old.count - int(graph.nodes.is_column().sum())
     sides = [slice(0, rows), slice(rows, old.count)][: 1 + (graph.nodes.row_count is not None)]
-    move = _Move(comm, sides, _costs(lengths, costs), range(comm.size))
+    move = _Move(comm, sides, lengths, costs, range(comm.size))
     offsets = offsets_of(move.nodes(lengths))
     check_link_counts(move.owners, int(offsets[-1]))
     move.renumber(ids)
     unit, entries = (1.0, []) if weights is None else _narrowed(comm, weights)
     entries.insert(0, ids)
     del ids, weights
-    entries = [move.entries(old_offsets, values) for values in drain(entries)]
+    neighbours, *layers = move.entries(old_offsets, entries, offsets[-1])
+    narrow, residues = (*layers, None, None)[:2]
     if not graph.undirected:
-        entries = _with_rows(move.owners, offsets, move.row_count or 0, entries)
-    narrow, residues = (*entries[1:], None, None)[:2]
-    halo = Halo(move.owners, localize(move.owners, entries[0]))
+        for values in [narrow] if residues is None else [narrow, residues]:
+            fill_rows(move.owners, offsets, move.row_count or 0, neighbours, values)
+    halo = _halo_of(move.owners, neighbours)
     tags = {name: move.nodes(values) for name, values in (tags | {"node": old.ids()}).items()}
-    lists = offsets.astype(np.uint32), entries[0], narrow
+    lists = offsets.astype(np.uint32), neighbours, narrow
     adjacency = Adjacency(halo, *lists, move.row_count, tags, graph.checkerboard)
     return adjacency, Narrowed(unit, residues)

@@ -1,18 +1,24 @@
 """The job behind `cocluster` and `cluster`."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from mpi4py import MPI
 
 from spectra.clustering.clusters import STATUSES, Clusters, Saving, find_clusters
 from spectra.clustering.recursion import Growth
 from spectra.clustering.result import ClusterTree, splits_as_columns, splits_from_columns
+from spectra.clustering.teams import is_worth_sharing
+from spectra.compiled import Array
 from spectra.formats.checkpoint import Checkpoint, Progress
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.edges import Nodes
 from spectra.graph.graph import Graph
 from spectra.graph.identities import identities_of
+from spectra.graph.rearrange import redistributed
 from spectra.graph.spreading import Costs, adjacency_of
 from spectra.jobs.loading import load
 from spectra.jobs.results import Result, name_columns
@@ -20,9 +26,9 @@ from spectra.jobs.task import Task
 from spectra.jobs.trees import result_of
 from spectra.options import Clustering, Distribution, Reading, Stopping, require
 from spectra.options.checkpointing import Checkpointing
-from spectra.parallel.agree import reduced
+from spectra.parallel.agree import Comm, agreeing, reduced
 from spectra.parallel.columns import as_text, take
-from spectra.parallel.exchange import fetch, place
+from spectra.parallel.exchange import fetch, place, shift
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import counted, note, stage
 
@@ -75,6 +81,27 @@ def _note_mishaps(nodes: Nodes, found: Clusters) -> dict[str, int]:
     return figures | {"stalled_splits": stalled, "unrefined_splits": unrefined}
 
 
+def _is_worth_sharing(graph: Graph, stopping: Stopping) -> bool:
+    entries = graph.link_count() * (1 if graph.undirected else 2)
+    return graph.comm.size == 1 or is_worth_sharing(entries, graph.owners.total, stopping)
+
+
+def _on_first_rank(graph: Graph, tags: dict[str, Array]) -> tuple[Graph, dict[str, Array]]:
+    """Each rank gets a graph of its own: the first all of this one, and the others nothing."""
+    old = graph.owners
+    new = Ownership(old.comm, (np.arange(old.comm.size + 1) > 0) * old.total)
+    graph = redistributed(graph, new)
+    graph.nodes = replace(graph.nodes, owners=Ownership.even(MPI.COMM_SELF, new.count))
+    return graph, {name: shift(values, old, new) for name, values in tags.items()}
+
+
+def _found_by_first_rank(comm: Comm, find: Callable[[], Clusters]) -> Clusters:
+    with agreeing(comm):
+        found = find() if comm.rank == 0 else None
+    for_the_others: Clusters = comm.bcast(found and found.without_nodes())
+    return found or for_the_others
+
+
 def cluster_graph(
     graph: Graph,
     method: Clustering,
@@ -87,7 +114,8 @@ def cluster_graph(
 
     For the directed Laplacian it may be directed.
     """
-    comm, checkpoint, tags = graph.comm, None, {}
+    comm, checkpoint = graph.comm, None
+    tags: dict[str, Array] = {}
     if checkpointing and checkpointing.checkpoint:
         with stage(comm, "setup"):
             settings = asdict(method) | asdict(stopping) | {"core": core}
@@ -98,17 +126,18 @@ def cluster_graph(
 
         graph, tags["teleporting"] = flow_graph(graph)
     with stage(comm, "setup"):
-        adjacency, left_out = adjacency_of(
-            graph, costs, identity=identities_of(graph.nodes, method.seed), **tags
-        )
+        tags["identity"] = identities_of(graph.nodes, method.seed)
+        is_shared = bool(checkpoint) or _is_worth_sharing(graph, stopping)
+        if not is_shared:
+            graph, tags = _on_first_rank(graph, tags)
+        adjacency, left_out = adjacency_of(graph, costs, **tags)
         ids = adjacency.tags.pop("node")
-        for name in tags:
-            adjacency.tags[name] /= left_out.unit
+        if "teleporting" in tags:
+            adjacency.tags["teleporting"] /= left_out.unit
         saving = _saving(checkpoint, nodes, adjacency, ids) if checkpoint else None
     with stage(comm, "solve"):
-        found = find_clusters(
-            adjacency, left_out, method, stopping, core=core, costs=costs, saving=saving
-        )
+        find = partial(find_clusters, adjacency, left_out, method, stopping, core, costs, saving)
+        found = find() if is_shared else _found_by_first_rank(comm, find)
         adjacency.destroy()
     with stage(comm, "write"):
         tree = _in_order(nodes, ids, found)

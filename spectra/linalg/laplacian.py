@@ -5,25 +5,60 @@ form, in v = sqrt(W) x, whose first solution is known: sqrt(W) itself.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
+from petsc4py import PETSc
 
-from spectra.compiled import Array, Doubles, Hashes, Indices, Out, Singles, kernel
+from spectra.compiled import Array, Doubles, Hashes, Indices, Out, Singles, helper, kernel
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.identities import draws
 from spectra.linalg import eigen
 from spectra.linalg.checkerboard import Checkerboard
-from spectra.linalg.sweeps import multiply_mixed
+from spectra.linalg.lanczos import rough_pair
 from spectra.parallel.agree import reduced, totals
 from spectra.parallel.ownership import Ownership
 
 Hint = Callable[[], Doubles]
+Solution = tuple[float, Doubles]
 DENSE_SIZE = 64  # up to here LAPACK is faster than setting up SLEPc
+_ROUGH_DENSE_SIZE = 16  # and than a few steps from a hint
+_ROUGH = 0.01  # from this tolerance up, a few plain Lanczos steps will do
+_FIRST_FEW = np.tri(4, 3, -1)  # row n starts with n ones
 _SHIFT = 0.003
+_TRUST = 5.0  # in a hint, beside random draws
 _NO_SIGNAL = 1e-7  # a second singular value this small is a zero, rounded
+
+
+@helper
+def _term(ids: Indices, weights: Singles | None, x: Doubles, k: np.uint64) -> float:
+    if weights is None:  # decided when compiling
+        return x[ids[k]]
+    return weights[k] * x[ids[k]]
+
+
+@kernel
+def _multiply(
+    offsets: Indices, ids: Indices, weights: Singles | None, x: Doubles, product: Out[Doubles]
+) -> None:
+    """Lists are short and in no order of length, so a branch for their last entries would often
+    be mispredicted. Three are always read, and those past the end count for nothing.
+    """
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
+    for node in range(len(product)):
+        k, stop, total = np.uint64(offsets[node]), np.uint64(offsets[node + 1]), 0.0
+        if k < stop:
+            while k + four <= stop:
+                total += (_term(ids, weights, x, k) + _term(ids, weights, x, k + one)) + (
+                    _term(ids, weights, x, k + two) + _term(ids, weights, x, k + three)
+                )
+                k += four
+            for lane in range(3):
+                counts = _FIRST_FEW[stop - k, lane]
+                total += counts * _term(ids, weights, x, min(k + np.uint64(lane), stop - one))
+        product[node] = total
 
 
 @kernel
@@ -43,6 +78,16 @@ def _add_squares(
             factor = factors[node] if weights is None else factors[node] * weights[k]
             for other in range(offsets[node], offsets[node + 1]):
                 row[places[ids[other]]] += factor if weights is None else factor * weights[other]
+
+
+def _pairs_of(solutions: Iterable[Solution | None], converged: bool = True) -> eigen.Eigenpairs:
+    found = list(filter(None, solutions))
+    return eigen.Eigenpairs([value for value, _ in found], [x for _, x in found], converged)
+
+
+def _has_petsc_options() -> bool:
+    """Whoever gives any wants a solver that heeds them, and shows in their logs."""
+    return any(name != "no_signal_handler" for name in PETSc.Options().getAll())
 
 
 @dataclass(frozen=True)
@@ -89,7 +134,7 @@ class Laplacian:
                 product[nodes] = self._boards[side].multiply(x[: graph.count])
             else:
                 offsets = graph.offsets[nodes.start : nodes.stop + 1]
-                multiply_mixed(offsets, graph.ids, graph.weights, x, product[nodes])
+                _multiply(offsets, graph.ids, graph.weights, x, product[nodes])
             self._add_background(side, x, product[nodes])
 
     @cached_property
@@ -124,7 +169,8 @@ class _Whole:
         degrees = laplacian.degrees[self.nodes]
         self.root_mass = np.sqrt(degrees) if laplacian.normalized else np.ones(len(degrees))
         self.diagonal = 1.0 if laplacian.normalized else degrees
-        self.x = np.zeros(self.graph.halo.size)
+        self.scale, self.x = 1 / self.root_mass, np.zeros(self.graph.halo.size)
+        self.unknowns = self.x[self.nodes]
 
     def _unknowns(self) -> tuple[slice, Ownership]:
         return slice(0, self.graph.count), self.graph.owners
@@ -135,8 +181,8 @@ class _Whole:
         self.laplacian.multiply(self.x, product, *range(len(self.graph.sides)))
         return product
 
-    def _solution(self, value: float, v: Doubles) -> tuple[float, Doubles] | None:
-        return value, v / self.root_mass
+    def _solution(self, value: float, v: Doubles, _: Doubles | None = None) -> Solution | None:
+        return value, v * self.scale
 
     def _everywhere(self, values: Array) -> Array:
         """All ranks' unknowns, of a problem small enough to be dense."""
@@ -166,52 +212,55 @@ class _Whole:
         units = np.eye(size)[:, self.owners.start : self.owners.stop]
         rows = np.empty(units.shape)
         for unit, row in zip(units, rows, strict=True):
-            self._apply(0.0, unit, row)
+            self._apply(self.diagonal, unit, row)
         return self._everywhere(rows.T)
 
-    def _apply(self, shift: float, v: Doubles, result: Doubles) -> None:
-        np.divide(v, self.root_mass, out=self.x[self.nodes])
-        np.divide(self._adjacent(), self.root_mass, out=result)
-        np.subtract((self.diagonal + shift) * v, result, out=result)
+    def _apply(self, diagonal: Doubles | float, v: Doubles, result: Doubles) -> None:
+        np.multiply(v, self.scale, self.unknowns)
+        np.multiply(self._adjacent(), self.scale, result)
+        np.subtract(diagonal * v, result, result)
 
     def _low_degree(self) -> float:
         """The harmonic mean, which is the scale of the combinatorial Laplacian's low end."""
         return self.owners.total / totals(self.graph.comm, (1 / self.laplacian.degrees).sum())[0]
 
-    def _standardized(self, x: Doubles) -> Doubles:
-        comm, masses = self.graph.comm, self.root_mass**2
-        mass, moment = totals(comm, masses.sum(), masses @ x)
-        x = x - moment / mass
-        return x / (math.sqrt(totals(comm, masses @ x**2)[0] / mass) + 1)
-
-    def _pairs(
-        self, identities: Hashes, count: int, tol: float, hint: Hint | None
-    ) -> eigen.Eigenpairs:
-        owners = self.owners
-        if owners.total <= max(DENSE_SIZE, 4 * count):
-            names, roots = self._everywhere(identities), self._everywhere(self.root_mass)
-            values, vectors, _ = eigen.dense(
-                self._matrix(), lambda k: draws(names, k) * roots, count
-            )
-            return eigen.Eigenpairs(values, [v[owners.start : owners.stop] for v in vectors])
-        # The tolerance is relative to the eigenvalue. The shift keeps it from shrinking without end
-        # where many are near 0, and any blend of their vectors cuts as well as the first.
-        shift = _SHIFT * (1.0 if self.laplacian.normalized else self._low_degree())
+    def _start(self, identities: Hashes, hint: Hint | None) -> Doubles:
         start = draws(identities, 0)
         if hint:
-            start += self._standardized(hint()[self.nodes])
-        start *= self.root_mass
-        values, vectors, converged = eigen.lanczos(
-            owners, lambda v, out: self._apply(shift, v, out), self.root_mass, start, count, tol
-        )
-        return eigen.Eigenpairs([value - shift for value in values], vectors, converged)
+            comm, x = self.graph.comm, hint()[self.nodes]
+            mass, moment = totals(comm, self.root_mass @ self.root_mass, self.root_mass**2 @ x)
+            x = (x - moment / mass) * self.root_mass
+            spread = math.sqrt(totals(comm, x @ x)[0] / mass) + 1
+            return start * self.root_mass + x * (_TRUST / spread)
+        return start * self.root_mass
+
+    def _dense(self, identities: Hashes, count: int) -> eigen.Eigenpairs:
+        mine = slice(self.owners.start, self.owners.stop)
+        names, roots = self._everywhere(identities), self._everywhere(self.root_mass)
+        values, vectors, _ = eigen.dense(self._matrix(), lambda k: draws(names, k) * roots, count)
+        return _pairs_of(map(self._solution, values, (v[mine] for v in vectors)))
 
     def solve(
         self, identities: Hashes, count: int, tol: float, hint: Hint | None
     ) -> eigen.Eigenpairs:
-        values, vectors, converged = self._pairs(identities[self.nodes], count, tol, hint)
-        solutions = list(filter(None, map(self._solution, values, vectors)))
-        return eigen.Eigenpairs([s[0] for s in solutions], [s[1] for s in solutions], converged)
+        owners, identities = self.owners, identities[self.nodes]
+        is_rough = count == 1 and tol >= _ROUGH and not _has_petsc_options()
+        dense_size = _ROUGH_DENSE_SIZE if is_rough and hint else DENSE_SIZE
+        if owners.total <= max(dense_size, 4 * count):
+            return self._dense(identities, count)
+        # The tolerance is relative to the eigenvalue. The shift keeps it from shrinking without end
+        # where many are near 0, and any blend of their vectors cuts as well as the first.
+        shift = _SHIFT * (1.0 if self.laplacian.normalized else self._low_degree())
+        apply, start = partial(self._apply, self.diagonal + shift), self._start(identities, hint)
+        if is_rough:
+            rough = rough_pair(owners.comm, owners.total, apply, self.root_mass, start, tol)
+            if rough.converged:
+                return _pairs_of(
+                    [self._solution(rough.value - shift, rough.vector, rough.residual)]
+                )
+            start = rough.vector
+        values, vectors, converged = eigen.lanczos(owners, apply, self.root_mass, start, count, tol)
+        return _pairs_of(map(self._solution, (v - shift for v in values), vectors), converged)
 
 
 class _TwoSided(_Whole):
@@ -227,12 +276,15 @@ class _TwoSided(_Whole):
         self.others = graph.sides[1 - self.smaller]
         return graph.sides[self.smaller], sides[self.smaller]
 
-    def _adjacent(self) -> Doubles:
-        """The larger side takes its neighbours' means, and the smaller side sums those."""
+    def _average(self) -> None:
+        """The larger side takes its neighbours' means."""
         self.laplacian.multiply(self.x, self.x, 1 - self.smaller)
         self.x[self.others] /= self.laplacian.degrees[self.others]
+
+    def _adjacent(self) -> Doubles:
+        self._average()
         self.laplacian.multiply(self.x, self.x, self.smaller)
-        return self.x[self.nodes]
+        return self.unknowns
 
     def _dense_adjacent(self) -> Array:
         graph, size = self.graph, self.owners.total
@@ -241,11 +293,16 @@ class _TwoSided(_Whole):
         _add_squares(offsets, graph.ids, graph.weights, factors, self._places(), size, matrix)
         return reduced(graph.comm, matrix).reshape(size, size)
 
-    def _solution(self, value: float, v: Doubles) -> tuple[float, Doubles] | None:
+    def _solution(
+        self, value: float, v: Doubles, residual: Doubles | None = None
+    ) -> Solution | None:
         sigma = math.sqrt(max(0.0, 1 - value))
         if sigma < _NO_SIGNAL:
             return None
-        # One more product: nodes with the same neighbours then tie, on either side.
-        np.divide(v, self.root_mass, out=self.x[self.nodes])
-        self._adjacent()[:] /= sigma * self.laplacian.degrees[self.nodes]
-        return 1 - sigma, self.x[: self.graph.count] / sigma
+        # One more product, which a known residual saves: nodes with the same neighbours then tie.
+        self.unknowns[:] = self.scale * (v if residual is None else v - residual / sigma**2)
+        if residual is None:
+            self._adjacent()[:] *= (self.scale / sigma) ** 2
+        self._average()
+        self.x[self.others] /= sigma
+        return 1 - sigma, self.x[: self.graph.count].copy()

@@ -9,9 +9,16 @@ import numpy as np
 import pytest
 from sklearn.metrics import normalized_mutual_info_score
 
+from spectra.clustering import teams
 from spectra.errors import InputError
 from tests.launching import ROOT
 from tests.tables import read_rows
+
+
+@pytest.fixture(autouse=True)
+def teamwork(monkeypatch):
+    """Even the smallest of these graphs is dealt out to all ranks."""
+    monkeypatch.setattr(teams, "_WORK_FOR_A_TEAM", 0)
 
 
 def block(rows, columns):
