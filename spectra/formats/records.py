@@ -16,7 +16,7 @@ from spectra.formats.delimited import unescape_formulas
 from spectra.formats.detection import check_is_text, is_parquet
 from spectra.formats.hdf5 import is_hdf5
 from spectra.formats.node_lists import joined_text
-from spectra.formats.tables import HeldTable, Table, read_stored_table
+from spectra.formats.tables import HeldTable, Table, read_parquet, read_stored_table
 from spectra.formats.tabular.batches import Batch, Ledger, cell, shown
 from spectra.formats.tabular.cells import as_flags, numbers_in, uses_decimal_commas
 from spectra.formats.tabular.layout import is_float
@@ -25,9 +25,8 @@ from spectra.formats.text.files import TextFile
 from spectra.formats.text.parts import Heading
 from spectra.formats.text.sample import find_delimiter, take_sample
 from spectra.formats.text.scanner import Dialect, Shape
-from spectra.parallel.agree import Comm, agreeing, on_root
+from spectra.parallel.agree import Comm, on_root
 from spectra.parallel.columns import Column, as_text
-from spectra.parallel.ownership import Ownership
 
 Record: TypeAlias = dict[str, Any]
 Wanted: TypeAlias = Callable[[str], bool]
@@ -67,24 +66,11 @@ def read_record(comm: Comm, path: Path) -> Record:
     return on_root(comm, read)
 
 
-def _from_parquet(comm: Comm, path: Path, wanted: Wanted) -> Table:
-    import pyarrow.parquet as pq  # slow to import, and seldom needed
-
-    def plain(column: Any) -> Column:
-        if pa.types.is_floating(column.type) or pa.types.is_signed_integer(column.type):
-            kind = pa.float64() if pa.types.is_floating(column.type) else pa.int64()
-            return pc.cast(column, kind).to_numpy()
-        return pc.fill_null(as_text(column), "").combine_chunks()
-
-    with agreeing(comm):
-        try:
-            with pq.ParquetFile(path) as file:
-                groups = Ownership.even(comm, file.num_row_groups).ids().tolist()
-                names = list(filter(wanted, file.schema_arrow.names))
-                table = file.read_row_groups(groups, names, use_threads=False)
-            return {name: plain(table[name]) for name in names}
-        except (OSError, pa.ArrowException) as error:
-            raise InputError(f"cannot read {path} as Parquet: {error}") from None
+def _plain(column: Any) -> Column:
+    if pa.types.is_floating(column.type) or pa.types.is_signed_integer(column.type):
+        kind = pa.float64() if pa.types.is_floating(column.type) else pa.int64()
+        return pc.cast(column, kind).to_numpy()
+    return pc.fill_null(as_text(column), "").combine_chunks()
 
 
 def _numbers(batch: Batch, ledger: Ledger, k: int, decimal_commas: bool) -> Column:
@@ -141,5 +127,5 @@ def read_result(comm: Comm, source: Path | HeldTable, wanted: Wanted = lambda _:
         return read_stored_table(comm, source, wanted, ("table", "tree"))
     file = TextFile(source)
     if on_root(comm, lambda: is_parquet(file)):
-        return _from_parquet(comm, source, wanted)
+        return read_parquet(comm, source, lambda names: list(filter(wanted, names)), _plain)
     return _from_text(comm, file, wanted)

@@ -14,6 +14,7 @@ from spectra.formats.output import STANDARD_OUTPUT, whole_file, writing
 from spectra.parallel.agree import Comm, agreeing
 from spectra.parallel.columns import Column, concatenate
 from spectra.parallel.exchange import stream_to_root
+from spectra.parallel.ownership import Ownership
 
 Table: TypeAlias = dict[str, Column]
 BATCH_ROWS = 1 << 18
@@ -72,6 +73,23 @@ def write_parquet(
         finally:
             for _ in stream:  # the other ranks send here, and must not be left waiting
                 pass
+
+
+def read_parquet(
+    comm: Comm, path: Path, pick: Callable[[list[str]], list[str]], plain: Callable[[Any], Column]
+) -> Table:
+    """Collective. This rank's row groups, in the columns picked from the header, made `plain`."""
+    import pyarrow.parquet as pq  # slow to import, and seldom needed
+
+    with agreeing(comm):
+        try:
+            with pq.ParquetFile(path) as file:
+                names = pick([n for n in file.schema_arrow.names if "__index_level_" not in n])
+                groups = Ownership.even(comm, file.num_row_groups).ids().tolist()
+                table = file.read_row_groups(groups, names, use_threads=False)
+            return {name: plain(table[name]) for name in names}
+        except (OSError, pa.ArrowException) as error:
+            raise InputError(f"cannot read {path} as Parquet: {error}") from None
 
 
 def write_table(

@@ -11,7 +11,7 @@ from spectra.compiled import Array, Longs
 from spectra.formats.tables import Table
 from spectra.graph.edges import Nodes
 from spectra.graph.graph import Graph
-from spectra.parallel.agree import Comm, reduced
+from spectra.parallel.agree import Comm, reduced, total
 from spectra.parallel.columns import as_text, offsets_of, take
 from spectra.parallel.stages import counted
 from spectra.report.binning import Arrangement, MatrixImage, binned, sorted_by
@@ -26,6 +26,7 @@ class View(NamedTuple):
     title: str
     arrangement: Arrangement
     blocks: Longs | None = None
+    outside: int = 0  # the nodes in no cluster
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Matrices:
     panels: list[Panel]
     is_bipartite: bool
     is_undirected: bool
+    outside: int
 
 
 def _leaf_paths(comm: Comm, table: Table) -> dict[int, str]:
@@ -70,25 +72,31 @@ def by_levels(
 ) -> list[View]:
     """Collective. Like `in_order`, for a clustering's table, after each number of levels.
 
-    In a part that is not yet split, nodes keep their `start` order. Those in no cluster go last.
+    Nodes keep their `start` order in a part that is not yet split, and if in no cluster, go last.
     """
     comm, shown = nodes.owners.comm, rows >= 0
     paths = _leaf_paths(comm, table)
     clusters = values_at(comm, table["cluster"].astype(np.int64), rows)
     leaves = np.where(clusters < 0, len(paths), np.searchsorted(list(paths), clusters))
+    final = values_at(comm, table["order"].astype(np.int64), rows)
+    outside = total(comm, (shown & (clusters < 0)).sum())
     height, views = max(map(len, paths.values()), default=0), []
     for depth in dict.fromkeys(each and min(each, height) for each in depths):
         is_new = [a[:depth] != b[:depth] for a, b in pairwise(paths.values())]
         count = sum(is_new) + 1
         groups = np.append(offsets_of(np.array(is_new, int)), count * (depth != 0))[leaves]
+        keys = groups << 32 | start
         if depth is None:
-            view = in_order(nodes, f"final order: {counted(count, 'cluster')}", table, rows)
+            keys = np.where(clusters < 0, keys, final)
+            title = f"final order: {counted(count, 'cluster')}"
         else:
             title = f"after {counted(depth, 'level')}: {counted(count, 'part')}"
-            arrangement = sorted_by(nodes, groups << 32 | start, shown)
-            view = View(title if depth else "before clustering", arrangement)
-        blocks = None if depth == 0 else _blocks(nodes, np.where(shown, groups, -1), count)
-        views.append(view._replace(blocks=blocks))
+        arrangement = sorted_by(nodes, keys, shown)
+        if depth == 0:
+            views.append(View("before clustering", arrangement))
+        else:
+            blocks = _blocks(nodes, np.where(shown, groups, -1), count)
+            views.append(View(title, arrangement, blocks, outside))
     return views
 
 
@@ -126,4 +134,5 @@ def matrices(
         Panel(view.title, image, (int(top), int(left)), view.blocks, names)
         for view, image, (_, (top, left)) in zip(views, images, crops, strict=True)
     ]
-    return Matrices(panels, nodes.row_count is not None, graph.undirected)
+    outside = max(view.outside for view in views)
+    return Matrices(panels, nodes.row_count is not None, graph.undirected, outside)

@@ -111,12 +111,10 @@ def test_a_large_tree_is_cut_down_and_says_so(report, clustered, monkeypatch):
     assert f"21 of {len(rows)} names" in remarks
 
 
-def test_an_ordinary_graph_is_drawn_both_ways(spectra, folder, report, links_file):
-    links = links_file(
-        [(1, 2, 1), (2, 3, 1), (3, 1, 1), (3, 4, 1), (4, 5, 1), (5, 6, 1), (6, 4, 1)]
-    )
-    spectra("cluster", links, "--clusters", 2, "-o", folder / "tree.h5")
-    (section,) = report(folder / "tree.h5", links)
+def test_an_ordinary_graph_is_drawn_both_ways(tmp_path):
+    (links := tmp_path / "links.txt").write_text("1 2\n2 3\n3 1\n3 4\n4 5\n5 6\n6 4\n")
+    run("cluster", links, "--clusters", 2, "-o", tmp_path / "tree.h5")
+    (section,) = report_alone(tmp_path / "tree.h5", links)
     assert sorted(section["names"]["node"]) == list("123456")
     filled = shades_of(section["links"]) > 0
     assert np.array_equal(filled, filled.T)
@@ -206,21 +204,24 @@ def test_other_tables_keep_their_first_rows(report, write):
     assert (nothing["kind"], nothing["rows"]) == ("table", 0)
 
 
-def test_refusals(spectra, folder, report, clustered, links_file, write):
-    tree, _ = clustered
-    spectra("cluster", folder / "links.csv", "-o", plain := folder / "plain.h5")
-    damaged = '{"command": "pagerank", "ranks": 1, "seconds": 3}'
-    for arguments, message in [
-        ([tree, links_file([("x", "y", 1)], "other.csv")], "0 of the graph's 2 .* tree.h5"),
-        ([tree, plain, folder / "links.csv"], "only the graph has two sides"),
-        ([tree, "--undirected"], "--undirected applies to a graph"),
-        ([tree, write("other.json", "[1]")], "not the record of a run"),
-        ([write("damaged.json", damaged)], "not the record of a run"),
-        ([tree, "--top", 0], "--top 0"),
-        ([tree, "-o", folder / "page.pdf"], "must end in .html"),
+def test_refusals(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run("cocluster", write_links(tmp_path / "links.csv", market_links(2)), "-o", "tree.h5")
+    run("cluster", "links.csv", "-o", "plain.h5")
+    write_links(tmp_path / "other.csv", [("x", "y", 1)])
+    (tmp_path / "other.json").write_text("[1]")
+    (tmp_path / "damaged.json").write_text('{"command": "pagerank", "ranks": 1, "seconds": 3}')
+    for words, message in [
+        ("other.csv", "0 of the graph's 2 nodes are in tree.h5"),
+        ("plain.h5 links.csv", "only the graph has two sides"),
+        ("--undirected", "--undirected applies to a graph"),
+        ("other.json", "not the record of a run"),
+        ("damaged.json", "not the record of a run"),
+        ("--top 0", "--top 0"),
+        ("-o page.pdf", "must end in .html"),
     ]:
         with pytest.raises(InputError, match=message):
-            report(*arguments)
+            run("report", "tree.h5", *words.split(), "-o", "page.html")
     with pytest.raises(InputError, match=r"-o report\.html"):
-        spectra("report", tree)
-    assert not (folder / "page.html").exists()
+        run("report", "tree.h5")
+    assert not (tmp_path / "page.html").exists()

@@ -48,6 +48,15 @@ def test_the_matrix_is_reordered_level_by_level(comm, clustered):
     assert names == [row["node"] for row in rows if row["side"] == "row"][15:45]
 
 
+def test_nodes_in_no_cluster_keep_their_order_and_are_counted(tmp_path):
+    (graph := tmp_path / "g.tsv").write_text("".join(f"{k}\t{k + 1}\n" for k in range(4)))
+    rows = ["4\t0\t\t0", "3\t0\t\t1", "1\t-1\t\t2", "2\t-1\t\t3", "0\t-1\t\t4"]
+    (table := tmp_path / "t.tsv").write_text("\n".join(["node\tcluster\tpath\torder", *rows]))
+    picture = draw(ALONE, "matrix", graph, table, levels="end")
+    assert picture.data.panels[0].names[0] == list("43012")
+    assert "3 nodes in no cluster" in picture.figure.get_supxlabel()
+
+
 def test_the_matrix_follows_any_order(tmp_path):
     matrix, graph = MARKET[:44] | np.eye(44, dtype=bool), tmp_path / "links.tsv"
     graph.write_text(edge_list(matrix))

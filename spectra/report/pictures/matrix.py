@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import LogLocator, NullFormatter
 
+from spectra.parallel.stages import counted
 from spectra.report.levels import Matrices, Panel
 from spectra.report.pictures import canvas
 from spectra.report.pictures.canvas import GREY, RED
@@ -120,7 +121,7 @@ def draw(matrices: Matrices) -> Figure:
     columns = -(-count // rows)
     side, (left, below) = {1: 6, 2: 4.4, 3: 3.4}.get(columns, 2.3), _room_for_names(panels[0])
     width = (side + 0.25) * columns + 0.2 + left + 0.9 * (scale.darkest > 1)
-    height = (side + 0.35) * rows + 0.3 + below
+    height = (side + 0.35) * rows + 0.3 + below + 0.3 * bool(matrices.outside)
     figure, table = canvas.panels(rows, columns, width, height, sharex=True, sharey=True)
     down, across = ("rows", "columns") if matrices.is_bipartite else ("links from", "links to")
     if matrices.is_undirected and not matrices.is_bipartite:
@@ -131,6 +132,10 @@ def draw(matrices: Matrices) -> Figure:
         axes.label_outer()
     for axes in table.flat[count:]:
         axes.set_visible(False)
+    if matrices.outside:
+        figure.supxlabel(
+            f"last in the order: {counted(matrices.outside, 'node')} in no cluster", size="medium"
+        )
     if scale.darkest > 1:
         _key(figure, table[0, -1], shown, panels[-1], scale)
     return figure
