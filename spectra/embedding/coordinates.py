@@ -23,8 +23,7 @@ from spectra.parallel.stages import counted, note
 
 _HEADROOM = 1.01  # keeps the highest eigenvalue, turned over, well away from 0
 _SOLVE_COST = 200  # of one solve by multigrid, in products
-_HUB = 100  # neighbours, at which the stronger multigrid takes too long to set up
-_SOLVED, _MOST_CYCLES = 1e-13, 2000
+_SOLVED = 1e-13  # of the first residual
 
 
 @kernel
@@ -93,22 +92,25 @@ def _by_inverting(
     problem: _Problem, pieces: Pieces, known: Array, start: Starts, count: int, options: Embedding
 ) -> tuple[Spectrum, int]:
     """Lanczos on the Laplacian's pseudo-inverse, in which the lowest values lie far apart."""
-    from spectra.linalg.conjugate import ConjugateGradients  # these have kernels to load
+    from spectra.linalg.conjugate import ConjugateGradients, obstacle_to  # these load kernels
     from spectra.linalg.grounded import Grounded
     from spectra.linalg.triangles import split
 
     matrix = problem.matrix
     lists = split(matrix.offsets, matrix.ids, matrix.weights)
     grounded = Grounded(matrix.halo, *lists, ~pieces.leaders())
-    solver = ConjugateGradients(grounded, strength=1 if grounded.longest_list() > _HUB else 2)
+    strength = next((each for each in (2, 1) if not obstacle_to(grounded, each)), 0)
+    solver = ConjugateGradients(grounded, strength)
 
     def invert(v: Doubles, result: Doubles) -> None:
         rhs = (v - pieces.project(v)) / problem.scales
-        attempt = solver.solve(rhs, lambda _: 0.0, _SOLVED, _MOST_CYCLES)
-        if attempt.ran_out or solver.iterations > options.max_iterations:
+        attempt = solver.solve(
+            rhs, lambda _: 0.0, _SOLVED, options.max_iterations - solver.iterations
+        )
+        if attempt.ran_out:
             raise NotConvergedError(
-                f"{solver.iterations:,} cycles of multigrid did not separate the lowest "
-                "eigenvalues; raise --max-iterations or --tol"
+                f"{solver.iterations:,} steps of {solver} did not separate the lowest "
+                "eigenvalues; raise --max-iterations"
             )
         np.divide(attempt.solution, problem.scales, out=result)
         result -= pieces.project(result)
