@@ -28,6 +28,7 @@ _ROUGH_DENSE_SIZE = 16  # and than a few steps from a hint
 _ROUGH = 0.01  # from this tolerance up, a few plain Lanczos steps will do
 _FIRST_FEW = np.tri(4, 3, -1)  # row n starts with n ones
 _SHIFT = 0.003
+_PARTING = 0.3  # of the least residual that a tolerance allows
 _TRUST = 5.0  # in a hint, beside random draws
 _NO_SIGNAL = 1e-7  # a second singular value this small is a zero, rounded
 
@@ -251,7 +252,10 @@ class _Whole:
         # The tolerance is relative to the eigenvalue. The shift keeps it from shrinking without end
         # where many are near 0, and any blend of their vectors cuts as well as the first.
         shift = _SHIFT * (1.0 if self.laplacian.normalized else self._low_degree())
-        apply, start = partial(self._apply, self.diagonal + shift), self._start(identities, hint)
+        diagonal = self.diagonal + shift
+        if count > 1:  # rounding would pick among a repeated eigenvalue's vectors, so part them
+            diagonal = diagonal + _PARTING * tol * shift * draws(identities, 1)
+        apply, start = partial(self._apply, diagonal), self._start(identities, hint)
         if is_rough:
             rough = rough_pair(owners.comm, owners.total, apply, self.root_mass, start, tol)
             if rough.converged:
