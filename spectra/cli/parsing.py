@@ -3,13 +3,13 @@
 import inspect
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
-from copy import copy
 from dataclasses import Field, fields
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
 import typer
 from typer.core import TyperArgument, TyperCommand
+from typer.models import ArgumentInfo
 
 from spectra.cli import launch
 from spectra.cli.commands import PANEL_OF, function_of
@@ -76,19 +76,20 @@ def _one_of(choices: Sequence[str]) -> str:
 
 
 class _Command(TyperCommand):
-    """Typer's help puts braces round each argument, and its Python type beside it."""
+    """Typer's help puts braces round each argument."""
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        return [piece.strip("{}") for piece in super().collect_usage_pieces(ctx)]
+        arguments = (each for each in self.params if isinstance(each, TyperArgument))
+        return ["[OPTIONS]", *(str(each.metavar) for each in arguments)]
 
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        for each in self.params:
-            if isinstance(each, TyperArgument):
-                each.metavar = each.metavar or str(each.name).upper()
-                each.help = (each.help or "") + _one_of(getattr(each.type, "choices", ()))
-                each.type = copy(each.type)  # other parameters share it
-                each.type.get_metavar = lambda *_, **__: ""  # type: ignore[method-assign]
-        super().format_help(ctx, formatter)
+
+def _explained_arguments(parameters: Sequence[inspect.Parameter]) -> Iterator[str]:
+    """Paragraphs for the help, in place of typer's panel with its column of Python types."""
+    for each in parameters:
+        for about in get_args(each.annotation):
+            if isinstance(about, ArgumentInfo):
+                about.hidden, about.metavar = True, about.metavar or each.name.upper()
+                yield f"{about.metavar}  {about.help}{_one_of(choices_of(each.annotation))}"
 
 
 def _flag(field: Field[Any], panel: str) -> inspect.Parameter:
@@ -171,6 +172,7 @@ def register(app: typer.Typer, name: str) -> None:
     invoke.__signature__ = inspect.Signature(list(_flags(command)))  # type: ignore[attr-defined]
     invoke.__annotations__ = {}
     summary, _, example = inspect.cleandoc(command.__doc__ or "").partition("Example:")
+    summary = "\n\n".join([summary.rstrip(), *_explained_arguments(parameters)])
     app.command(
         name,
         cls=_Command,
