@@ -154,6 +154,13 @@ class Scores(NodeValues):
     def scores(self) -> "Doubles":
         return self["score"]
 
+    @cached_property
+    def sets(self) -> "Array":
+        """With `teleport_sets`: the set that each score is for."""
+        if not isinstance(self, SetScores):
+            raise AttributeError("this ranking was made without teleport_sets, so it has no sets")
+        return self["set"]
+
     @property
     def error_bound(self) -> float:
         """A proven bound on the 1-norm distance to the exact vector."""
@@ -174,10 +181,6 @@ class SetScores(Scores):
 
         table = self._holding.table
         return self._holding.names(table) if column == "node" else as_array(table[column])
-
-    @cached_property
-    def sets(self) -> "Array":
-        return self["set"]
 
 
 class Hits(NodeValues):
