@@ -7,6 +7,7 @@ import sys
 import zipfile
 
 import pytest
+from numba.core.caching import UserWideCacheLocator
 
 from tests.launching import ROOT, launch
 
@@ -59,12 +60,19 @@ def installed(wheel, tmp_path_factory):
 
     def run(*command, home=locked):
         unset = ["env", "-u", "NUMBA_CACHE_DIR", "-u", "XDG_CACHE_HOME"]
-        # Optimizing is most of the time that compiling takes.
-        settings = {"PYTHONPATH": str(place), "HOME": str(home), "NUMBA_OPT": "0"}
+        settings = {"PYTHONPATH": str(place), "HOME": str(home)}
         return succeed(*guard, *unset, *command, env=settings, cwd=work)
 
     yield run, place, work
     succeed("chmod", "-R", "u+w", base)
+
+
+def lend_kernels(place, home):
+    """Compiling them all again would take half a minute. Those of one module are left to do."""
+    for folder in ROOT.glob("spectra/**/__pycache__"):
+        subpath = UserWideCacheLocator.get_suitable_cache_subpath(place / folder.relative_to(ROOT))
+        unwanted = shutil.ignore_patterns("*.pyc", "*.tmp.*", "ownership.*")
+        shutil.copytree(folder, home / ".cache/numba" / subpath, ignore=unwanted)
 
 
 def rows_of(path):
@@ -82,13 +90,14 @@ def test_the_wheel_holds_every_file_of_the_package(wheel):
 def test_both_jobs_run_from_a_read_only_install_and_cache_in_the_home(installed, tmp_path):
     run, place, work = installed
     spectra = place / "bin" / "spectra"
+    lend_kernels(place, tmp_path)
     run(spectra, "pagerank", "links.csv", "-o", "scores.tsv", home=tmp_path)
     run(spectra, "cocluster", "bids.csv", "--clusters", 3, "-o", "clusters.tsv", home=tmp_path)
     scores = rows_of(work / "scores.tsv")
     assert scores[0]["node"] == "https://harbour.example/"
     assert sum(float(row["score"]) for row in scores) == pytest.approx(1)
     assert {row["cluster"] for row in rows_of(work / "clusters.tsv")} == {"0", "1", "2"}
-    assert any(tmp_path.rglob("*.nbc"))
+    assert any(tmp_path.rglob("ownership.*.nbc"))
     assert not any(place.rglob("__pycache__"))
 
 
