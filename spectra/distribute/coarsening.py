@@ -13,7 +13,7 @@ from spectra.graph.build import NO_WEIGHTS, build_graph
 from spectra.graph.edges import EdgeBlock, Edges
 from spectra.graph.generators.chance import Chance
 from spectra.graph.graph import Graph
-from spectra.graph.rearrange import symmetric_pattern, unnamed
+from spectra.graph.rearrange import unnamed
 from spectra.parallel.agree import total
 from spectra.parallel.exchange import Route, fetch, in_step, shift
 from spectra.parallel.halo import Halo, localize
@@ -133,6 +133,16 @@ class _Grouping:
         return fetch(self._owners, numbers, self._labels), sums[sums > 0]
 
 
+def _symmetric_pattern(graph: Graph) -> Graph:
+    """Who is linked with whom, either way, without weights or loops. The graph is not consumed."""
+    blocks = [
+        EdgeBlock(sources, targets).select(sources < targets if graph.undirected else slice(None))
+        for sources, targets, _ in graph.blocks()
+    ]
+    edges = Edges(unnamed(graph.owners), blocks, symmetric=True)
+    return build_graph(edges, drop_self_loops=True)[0]
+
+
 def _contracted(graph: Graph, clusters: Indices, owners: Ownership) -> Graph:
     blocks = []
     for block in in_step(graph.comm, graph.blocks(), EdgeBlock.empty(graph.weights is not None)):
@@ -152,7 +162,7 @@ def coarsened(graph: Graph, weights: Longs, most: int) -> Coarsening:
     """Collective. At most `most` clusters of nodes with these positive weights."""
     comm, clusters, owners = graph.comm, graph.owners.ids(), graph.owners
     cap = max(1, 4 * total(comm, weights.sum()) // most)
-    level = symmetric_pattern(graph)
+    level = _symmetric_pattern(graph)
     weights = shift(weights, owners, level.owners)
     while (count := level.owners.total) > most:
         progress(f"coarsening {count:,} nodes")

@@ -22,11 +22,6 @@ _NEARBY = 1 << 16  # ids this close share the processor's nearer caches
 _SAMPLED_LINKS = 1 << 16
 
 
-def _as_in_file(graph: Graph) -> Indices:
-    stood = graph.nodes.file_positions
-    return graph.owners.ids() if stood is None else stood
-
-
 def ranked(graph: Graph, key: Array, ties: Indices | None = None) -> Indices:
     """By side, then by `key`, which is below 2^32, then by `ties` or as they stand."""
     ties = graph.owners.ids() if ties is None else ties
@@ -41,7 +36,7 @@ def _by_side(graph: Graph, places: Indices) -> Indices:
 def by_falling_degree(graph: Graph) -> Indices:
     """By out-degree; the columns of a bipartite graph go by in-degree."""
     degrees = np.where(graph.nodes.is_column(), np.diff(graph.offsets), graph.out_degrees)
-    return ranked(graph, ~degrees.astype(np.uint32), _as_in_file(graph))
+    return ranked(graph, ~degrees.astype(np.uint32), graph.nodes.in_file())
 
 
 def by_degree(graph: Graph) -> Indices:
@@ -61,12 +56,12 @@ def by_domain(graph: Graph) -> Indices:
             "--order domain sorts URLs or hosts, and these nodes are numbers; "
             "name them with --labels or --nodes, or use --order rcm"
         )
-    keys = [domain_keys(graph.nodes.names), _as_in_file(graph)]
+    keys = [domain_keys(graph.nodes.names), graph.nodes.in_file()]
     return _by_side(graph, Sorting(graph.comm, keys).positions())
 
 
 def at_random(graph: Graph) -> Indices:
-    stood = _as_in_file(graph)
+    stood = graph.nodes.in_file()
     return ranked(graph, Chance(0).below("place", stood.astype(np.int64), 1 << 32), stood)
 
 
@@ -79,7 +74,7 @@ def positions(graph: Graph, order: Order) -> Indices:
     """The new ids under an order of any name. `auto` leaves the nodes as they stand."""
     match order:
         case "file":
-            return _as_in_file(graph)
+            return graph.nodes.in_file()
         case "degree":
             return by_degree(graph)
         case "domain":
@@ -89,7 +84,7 @@ def positions(graph: Graph, order: Order) -> Indices:
         case "rcm" | "spectral":
             from spectra.distribute.structural import by_structure  # it has kernels to load
 
-            return _by_side(graph, by_structure(graph, order, _as_in_file(graph)))
+            return _by_side(graph, by_structure(graph, order))
     return graph.owners.ids()
 
 

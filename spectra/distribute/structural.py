@@ -13,12 +13,14 @@ from spectra.graph.graph import Graph
 from spectra.graph.lists import evened, neighbour_lists, pattern_of
 from spectra.graph.rounds import Waves
 from spectra.graph.searching import distances
-from spectra.parallel.exchange import shift
+from spectra.graph.sharing import handed_back, on_fewest_ranks
+from spectra.parallel.agree import largest
 from spectra.parallel.sort import Sorting
 from spectra.parallel.stages import note, progress
 
 _MOST_COMPONENTS = 64  # that get a Fiedler vector
 _TOLERANCE, _LOOSE_TOLERANCE = 1e-5, 0.1
+_DIGITS = 9  # beyond them, rounding would decide between nodes that are placed alike
 _LARGE = 20_000  # nodes; the lowest eigenvalues of a large crawl lie too close to tell apart
 
 
@@ -44,7 +46,8 @@ def _fiedler_vector(part: Adjacency) -> Doubles:
     pairs = Laplacian(part).fiedler(identities, 1, tolerance, lambda: start)
     if not pairs.converged:
         note("the spectral order rests on a Fiedler vector that had not fully converged")
-    return pairs.vectors[0]
+    vector = pairs.vectors[0]
+    return np.round(vector / largest(part.comm, abs(vector).max(initial=0)), _DIGITS)
 
 
 def _fiedler_values(graph: Adjacency, components: Components, ties: Indices) -> Doubles:
@@ -66,20 +69,20 @@ def _firsts(components: Components, ties: Indices) -> Longs:
     return components.by_node(components.least(ties)).astype(np.int64)
 
 
-def by_structure(graph: Graph, order: Literal["rcm", "spectral"], ties: Indices) -> Indices:
+def by_structure(graph: Graph, order: Literal["rcm", "spectral"]) -> Indices:
     """Collective. New ids that take no notice of a bipartite graph's sides.
 
-    Components follow one another by the least of their `ties`.
+    Components follow one another by their first node in the file.
     """
-    pattern = neighbour_lists(evened(pattern_of(graph)))
-    components, ties = Components(pattern), shift(ties, graph.owners, pattern.owners)
+    walked = evened(on_fewest_ranks(pattern_of(graph)))
+    comm, ties, pattern = walked.comm, walked.nodes.in_file(), neighbour_lists(walked)
+    components = Components(pattern)
     if order == "rcm":
         visits = cuthill_mckee_visits(pattern, components, ties)
         places = (pattern.owners.total - 1 - visits).astype(np.uint32)
     else:
-        places = Sorting(graph.comm, [_fiedler_values(pattern, components, ties), ties]).positions()
+        places = Sorting(comm, [_fiedler_values(pattern, components, ties), ties]).positions()
     if not components.are_one():
-        places = Sorting(graph.comm, [_firsts(components, ties) << 32 | places]).positions()
-    places = shift(places, pattern.owners, graph.owners)
+        places = Sorting(comm, [_firsts(components, ties) << 32 | places]).positions()
     pattern.destroy()
-    return places
+    return handed_back(places, graph.owners)

@@ -3,9 +3,11 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from spectra.compiled import Array, Flags, Indices, helper, kernel
 from spectra.graph.adjacency import Adjacency
+from spectra.graph.build import count_ids
 from spectra.parallel.agree import anywhere
 from spectra.parallel.exchange import Route, fetch
 from spectra.parallel.ownership import Ownership
@@ -84,34 +86,56 @@ def _labels(graph: Adjacency, roots: Indices) -> Indices:
     return labels.take(roots[: graph.count])
 
 
+@kernel
+def _number_pieces(roots: Indices, labels: Indices, start: int) -> tuple[Indices, int, Indices]:
+    """Each node's piece, how many pieces hold their own label, and the labels of the others.
+
+    Those that do come first.
+    """
+    pieces, strays = np.empty(len(roots), np.uint32), np.empty(len(roots), np.uint32)
+    kept = count = 0
+    for node in range(len(roots)):
+        pieces[node], strays[count] = kept, node
+        kept += labels[node] == start + node
+        count += (labels[node] != start + node) & (roots[node] == node)
+    for k in range(count):
+        pieces[strays[k]], strays[k] = kept + k, labels[strays[k]]
+    for node in range(len(roots)):
+        pieces[node] = pieces[roots[node]]
+    return pieces, kept, strays[:count].copy()
+
+
 class Grouping:
     """Groups of nodes, each with the global id of one member as its label. Collective throughout.
 
     What is known of a whole group is kept by the rank that owns that member. `roots` say which
-    of this rank's nodes are known to be together, by the index of one of them.
+    of this rank's nodes are known to be together, as a *piece*, by the index of one of them: the
+    member that gives the label, if it is there.
     """
 
     def __init__(self, owners: Ownership, roots: Indices, labels: Indices) -> None:
         self.owners, self._roots, self.labels = owners, roots, labels
 
     @cached_property
-    def _keepers(self) -> tuple[Array, Route, Array, int]:
-        """Each node's piece, the way to the pieces' keepers, their index there, and the count."""
+    def _keepers(self) -> tuple[Indices, int, Route, Indices]:
+        """Each node's piece, the count of groups kept here, and the other pieces' way to theirs."""
         owners = self.owners
-        firsts = np.flatnonzero(self._roots == np.arange(owners.count, dtype=np.uint32))
-        labels, numbers = self.labels[firsts], np.empty(owners.count, np.int64)
-        route = Route(owners.comm, owners.rank_of(labels))
-        numbers[firsts] = np.arange(len(firsts))
-        pieces, kept = numbers.take(self._roots), np.flatnonzero(self.labels == owners.ids())
-        numbers[kept] = np.arange(len(kept))
-        return pieces, route, numbers.take(route.send(labels) - np.uint32(owners.start)), len(kept)
+        pieces, kept, strays = _number_pieces(self._roots, self.labels, owners.start)
+        route = Route(owners.comm, owners.rank_of(strays))
+        return pieces, kept, route, pieces[route.send(strays) - np.uint32(owners.start)]
+
+    def _joined(self, combine: np.ufunc, by_piece: Array) -> Array:
+        _, kept, route, arrivals = self._keepers
+        combine.at(by_piece, arrivals, route.send(by_piece[kept:]))
+        return by_piece[:kept]
+
+    def _for_pieces(self, value: int, dtype: DTypeLike) -> Array:
+        _, kept, route, _ = self._keepers
+        return np.full(kept + len(route.order), value, dtype)
 
     def _combined(self, combine: np.ufunc, neutral: int, values: Array) -> Array:
-        pieces, route, arrivals, count = self._keepers
-        partial, whole = (np.full(n, neutral, values.dtype) for n in (len(route.order), count))
-        combine.at(partial, pieces, values)
-        combine.at(whole, arrivals, route.send(partial))
-        return whole
+        combine.at(by_piece := self._for_pieces(neutral, values.dtype), self._keepers[0], values)
+        return self._joined(combine, by_piece)
 
     def sums(self, values: Array) -> Array:
         """For each group kept here, the sum of its nodes' values."""
@@ -123,12 +147,14 @@ class Grouping:
 
     def sizes(self) -> Array:
         """Of the groups kept here."""
-        return self.sums(np.ones(self.owners.count, np.int64))
+        count_ids(self._keepers[0], 0, 0, by_piece := self._for_pieces(0, np.int64))
+        return self._joined(np.add, by_piece)
 
     def by_node(self, values: Array) -> Array:
         """For each of this rank's nodes, the value that its group's keeper gives."""
-        pieces, route, arrivals, _ = self._keepers
-        return route.reply(values[arrivals])[pieces]
+        pieces, _, route, arrivals = self._keepers
+        replies = route.reply(values[arrivals])
+        return (np.concatenate([values, replies]) if len(replies) else values)[pieces]
 
     def firsts(self, key: Array, ties: Indices) -> Flags:
         """Which node of each group has the least signed 32-bit `key`, and then the least `ties`."""

@@ -45,6 +45,10 @@ class Nodes:
     row_count: int | None = None
     file_positions: Indices | None = None  # where each node stood before it was reordered
 
+    def in_file(self) -> Indices:
+        """Where each of this rank's nodes stands in file order."""
+        return self.owners.ids() if self.file_positions is None else self.file_positions
+
     def is_column(self) -> np.ndarray:
         """For each of this rank's nodes, whether it is on the second side of a bipartite graph."""
         return self.owners.ids() >= (

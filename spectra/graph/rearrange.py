@@ -29,8 +29,7 @@ def as_edges(graph: Graph, new_ids: Indices | None = None) -> Edges:
     nodes, weighted = graph.nodes, graph.weights is not None
     if new_ids is not None:
         renumber_sources(graph, new_ids)
-        stood = graph.owners.ids() if nodes.file_positions is None else nodes.file_positions
-        names, stood = place(graph.owners, new_ids, nodes.names, stood)
+        names, stood = place(graph.owners, new_ids, nodes.names, nodes.in_file())
         nodes = replace(nodes, names=names, file_positions=stood)
     blocks = []
     for block in graph.blocks():
@@ -57,16 +56,6 @@ def reversed_links(graph: Graph) -> Graph:
 def unnamed(owners: Ownership) -> Nodes:
     """Nodes for a graph that is only worked on, never shown."""
     return Nodes(owners, owners.ids().astype(np.int64))
-
-
-def symmetric_pattern(graph: Graph) -> Graph:
-    """Who is linked with whom, either way, without weights or loops. The graph is not consumed."""
-    blocks = [
-        EdgeBlock(sources, targets).select(sources < targets if graph.undirected else slice(None))
-        for sources, targets, _ in graph.blocks()
-    ]
-    edges = Edges(unnamed(graph.owners), blocks, symmetric=True)
-    return build_graph(edges, drop_self_loops=True)[0]
 
 
 def redistributed(graph: Graph, owners: Ownership) -> Graph:

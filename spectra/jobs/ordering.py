@@ -23,7 +23,7 @@ def order(task: Task, reading: Reading, distribution: Distribution) -> NodeResul
     with stage(task.comm, "solve"):
         places = by_falling_degree(graph) if name == "degree" else positions(graph, name)
         lists, rows = in_lists(graph), graph.nodes.row_count
-        before, after = spans(lists, positions(graph, "file"), rows), spans(lists, places, rows)
+        before, after = spans(lists, graph.nodes.in_file(), rows), spans(lists, places, rows)
         lists.destroy()
     note(
         f"{name} order: bandwidth {before.bandwidth:,} before, {after.bandwidth:,} after; "

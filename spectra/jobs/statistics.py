@@ -1,18 +1,16 @@
 """The job behind `stats`: one sheet of figures about a graph."""
 
-from typing import Any
-
 import numpy as np
 
 from spectra.compiled import Array
-from spectra.distribute.orders import positions
 from spectra.graph.components import Components, Grouping
 from spectra.graph.cores import core_numbers
 from spectra.graph.graph import Graph
 from spectra.graph.lists import evened, in_lists, neighbour_lists, put_back
+from spectra.graph.sharing import on_fewest_ranks
 from spectra.jobs.loading import load
 from spectra.jobs.results import Result
-from spectra.jobs.structure import component_figures, core_figures, is_one_way
+from spectra.jobs.structure import Figures, component_figures, core_figures, is_one_way
 from spectra.jobs.task import Task
 from spectra.options import Distribution, Reading
 from spectra.options.structure import Surveying
@@ -23,8 +21,6 @@ from spectra.structure.diameter import Diameter, diameter
 from spectra.structure.power_law import degree_histogram, fit_power_law
 from spectra.structure.sizes import census
 from spectra.structure.strong import strong_components
-
-Figures = dict[str, Any]
 
 
 def _degree_figures(comm: Comm, kind: str, degrees: Array) -> Figures:
@@ -68,16 +64,11 @@ def _connections(graph: Graph) -> tuple[Grouping, Figures]:
 
 
 def _diameter_figures(found: Diameter) -> Figures:
-    is_exact = found.lower == found.upper
-    answer = f"{found.lower:,}" if is_exact else f"from {found.lower:,} to {found.upper:,}"
-    note(
-        f"with links taken both ways, the diameter is {answer}"
-        + f"; --searches above {found.searches:,} may narrow that" * (not is_exact)
-    )
+    """`diameter` is a number only if it is exact, so that no script takes a bound for it."""
+    bounds = {"at_least": found.lower, "at_most": found.upper}
     return {
-        "diameter": found.lower if is_exact else None,
-        "diameter_at_least": found.lower,
-        "diameter_at_most": found.upper,
+        "diameter": found.lower if found.lower == found.upper else bounds,
+        **{f"diameter_{name}": bound for name, bound in bounds.items()},
         "diameter_searches": found.searches,
     }
 
@@ -99,18 +90,20 @@ def stats(task: Task, options: Surveying, reading: Reading, distribution: Distri
     """Collective."""
     comm, graph = task.comm, load(task, reading, distribution)
     with stage(comm, "solve"):
-        graph.weights = None
-        graph = evened(graph)
+        graph = evened(on_fewest_ranks(graph))
         progress("degrees")
         figures = _degrees(graph)
         components, connections = _connections(graph)
         progress("listing neighbours")
-        ties, neighbours = positions(graph, "file"), neighbour_lists(graph)
+        ties, neighbours = graph.nodes.in_file(), neighbour_lists(graph)
         del graph  # its names make room for the searches
-        figures |= connections | core_figures(comm, core_numbers(neighbours))
-        figures |= _diameter_figures(diameter(neighbours, components, ties, options.searches))
+        figures |= connections | core_figures(neighbours.comm, core_numbers(neighbours))
+        found = diameter(neighbours, components, ties, options.searches)
         neighbours.destroy()
-    lines = _sheet(figures) if comm.rank == 0 else {}
+        figures, found = comm.bcast((figures | _diameter_figures(found), found))
+    hint = f"; --searches above {found.searches:,} may narrow that" * (found.lower < found.upper)
+    note(f"with links taken both ways, the diameter is {found}{hint}")
+    lines = _sheet(figures | {"diameter": found}) if comm.rank == 0 else {}
     return Result(
         {"statistic": as_text(list(lines)), "value": as_text(list(lines.values()))}, figures
     )

@@ -1,12 +1,16 @@
 """The jobs behind `components` and `cores`: a label for each node."""
 
+from typing import Any
+
 import numpy as np
 
-from spectra.compiled import Indices
+from spectra.compiled import Array, Indices
 from spectra.graph.components import Components
 from spectra.graph.cores import core_numbers
+from spectra.graph.edges import Nodes
 from spectra.graph.graph import Graph
 from spectra.graph.lists import evened, in_lists, neighbour_lists
+from spectra.graph.sharing import handed_back, on_fewest_ranks
 from spectra.jobs.loading import load
 from spectra.jobs.results import NodeResult
 from spectra.jobs.task import Task
@@ -17,13 +21,15 @@ from spectra.parallel.stages import counted, note, progress, stage
 from spectra.structure.sizes import census, numbered_by_size
 from spectra.structure.strong import strong_components
 
+Figures = dict[str, Any]
+
 
 def is_one_way(graph: Graph) -> bool:
     """Whether links have a direction. If not, strong components are the weak ones."""
     return not graph.undirected and graph.nodes.row_count is None
 
 
-def component_figures(kind: str, count: int, sizes: list[int]) -> dict[str, object]:
+def component_figures(kind: str, count: int, sizes: list[int]) -> Figures:
     return {
         f"{kind}_components": count,
         f"largest_{kind}": sizes[0] if sizes else 0,
@@ -31,10 +37,16 @@ def component_figures(kind: str, count: int, sizes: list[int]) -> dict[str, obje
     }
 
 
-def core_figures(comm: Comm, numbers: Indices) -> dict[str, int]:
+def core_figures(comm: Comm, numbers: Indices) -> Figures:
     """Collective."""
     highest = int(largest(comm, numbers.max(initial=0)))
     return {"max_core": highest, "max_core_size": total(comm, np.count_nonzero(numbers == highest))}
+
+
+def _labelled(nodes: Nodes, column: str, labels: Array, figures: Figures) -> NodeResult:
+    """From the ranks that walked the graph."""
+    labels = handed_back(labels, nodes.owners).astype(np.int64, copy=False)
+    return NodeResult(nodes, {column: labels}, nodes.owners.comm.bcast(figures))
 
 
 def components(
@@ -47,6 +59,7 @@ def components(
     if options.strong and not is_strong:
         note("this graph's links count both ways, so its strong components are its weak ones")
     with stage(task.comm, "setup"):
+        nodes, graph = graph.nodes, on_fewest_ranks(graph)
         lists = in_lists(graph)
     with stage(task.comm, "solve"):
         progress(f"{kind} components")
@@ -54,9 +67,11 @@ def components(
         lists.destroy()
         sizes = groups.sizes()
         labels = numbered_by_size(groups, sizes, graph.nodes.file_positions)
-        count, few = census(task.comm, sizes)
+        figures = component_figures(kind, *census(graph.comm, sizes))
+        result = _labelled(nodes, "component", labels, figures)
+    count, _, few = result.figures.values()
     note(f"{counted(count, f'{kind} component')}; the largest: {' '.join(f'{n:,}' for n in few)}")
-    return NodeResult(graph.nodes, {"component": labels}, component_figures(kind, count, few))
+    return result
 
 
 def cores(task: Task, reading: Reading, distribution: Distribution) -> NodeResult:
@@ -64,14 +79,14 @@ def cores(task: Task, reading: Reading, distribution: Distribution) -> NodeResul
     graph = load(task, reading, distribution)
     task.expect_rows(graph.owners.total)
     with stage(task.comm, "setup"):
-        graph = evened(graph)
-        neighbours = neighbour_lists(graph)
+        nodes, neighbours = graph.nodes, neighbour_lists(evened(on_fewest_ranks(graph)))
     with stage(task.comm, "solve"):
         numbers = core_numbers(neighbours)
+        result = _labelled(nodes, "core", numbers, core_figures(neighbours.comm, numbers))
         neighbours.destroy()
-        figures = core_figures(task.comm, numbers)
     note(
-        f"the highest core is {figures['max_core']:,}, with "
-        f"{counted(figures['max_core_size'], 'node')} (links count both ways, once, without loops)"
+        f"the highest core is {result.figures['max_core']:,}, with "
+        f"{counted(result.figures['max_core_size'], 'node')} "
+        "(links count both ways, once, without loops)"
     )
-    return NodeResult(graph.nodes, {"core": numbers.astype(np.int64)}, figures)
+    return result

@@ -46,8 +46,9 @@ def _rename_window(
         if is_mixed[chunk]:
             for node in nodes:
                 bit = np.uint64(node - low)
-                if np.uint64(node - start) >= owned and bit < span:
-                    seen[bit >> np.uint64(6)] |= one << (bit & np.uint64(63))
+                if bit < span:  # no branch on whose it is: scattered ids would mispredict it
+                    is_foreign = np.uint64(np.uint64(node - start) >= owned)
+                    seen[bit >> np.uint64(6)] |= is_foreign << (bit & np.uint64(63))
 
     earlier = np.empty(len(seen), np.uint32)
     count = np.uint64(0)
@@ -70,15 +71,14 @@ def _rename_window(
                 nodes[k] -= np.uint32(own_shift)
             continue
         for k in range(len(nodes)):
-            bit = np.uint64(nodes[k] - low)
-            if np.uint64(nodes[k] - start) < owned:
-                nodes[k] -= np.uint32(own_shift)
-            elif bit < span:
+            bit, is_own = np.uint64(nodes[k] - low), np.uint64(nodes[k] - start) < owned
+            if bit < span:
                 index = bit >> np.uint64(6)
                 below = _bit_count(seen[index] & ((one << (bit & np.uint64(63))) - one))
-                nodes[k] = first + earlier[index] + np.int64(below) + mark
+                ghost = first + earlier[index] + np.int64(below) + mark
+                nodes[k] = ghost ^ ((ghost ^ (nodes[k] - own_shift)) & -np.int64(is_own))
             elif is_last:
-                nodes[k] -= np.uint32(_RENAMED)
+                nodes[k] -= np.uint32(start if is_own else _RENAMED)
     return ghosts
 
 

@@ -29,6 +29,9 @@ class Diameter(NamedTuple):
     upper: int
     searches: int
 
+    def __str__(self) -> str:
+        return str(self.lower) if self.lower == self.upper else f"from {self.lower} to {self.upper}"
+
 
 class _Bounds:
     """What the searches so far say of each of this rank's nodes. Collective throughout.

@@ -27,12 +27,12 @@ from spectra.graph.lists import (
 from spectra.graph.rearrange import unnamed
 from spectra.graph.rounds import Rounds, TooDeepError
 from spectra.graph.searching import least_keys, neighbourhood_order
+from spectra.graph.sharing import lone_owner
 from spectra.parallel.agree import anywhere, total
 from spectra.parallel.exchange import Route, fetch, shift
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import counted, progress
 
-_LAST_LINKS = 1 << 19  # a remainder this small is not worth sharing, and one rank finishes it
 _DONE = np.uint32(2**32 - 1)
 
 
@@ -139,9 +139,7 @@ def _remainder(lists: Adjacency, names: Indices) -> tuple[Indices, Adjacency | N
     if links == 0:
         return roots, None
     progress(f"strong components, {counted(links, 'link')} left")
-    owners = Ownership.even(comm, old.total)
-    if links <= _LAST_LINKS:
-        owners = Ownership.of_counts(comm, 0 if comm.rank else old.total)
+    owners = lone_owner(comm, old.total, links) or Ownership.even(comm, old.total)
     rest = lists_of(owners, blocks)
     rest.tags["name"] = shift(names[doubtful], old, owners)
     return roots, rest

@@ -6,6 +6,7 @@ from scipy import linalg
 
 from spectra.distribute.orders import positions
 from spectra.errors import InputError
+from spectra.graph import sharing
 from spectra.graph.build import build_graph
 from tests.gathering import edges_from, gather
 from tests.properties import for_all
@@ -13,6 +14,12 @@ from tests.ranking.exact import dense_pagerank
 from tests.tables import read_scores
 
 ORDERS = ["domain", "rcm", "spectral", "random"]
+
+
+@pytest.fixture(autouse=True)
+def all_ranks(monkeypatch):
+    """Share even these small graphs."""
+    monkeypatch.setattr(sharing, "_SMALL", 0)
 
 
 def in_order(comm, order, count, links, **nodes):
@@ -83,6 +90,15 @@ def test_spectral_follows_the_fiedler_vector(comm):
     fiedler = linalg.eigh(degrees - adjacency, degrees)[1][:, 1]
     steps = np.diff(fiedler[in_order(comm, "spectral", 150, list(graph.edges))])
     assert min(steps.max(), -steps.min()) < 1e-6
+
+
+@pytest.mark.parametrize("leaves", [3, 30])
+def test_spectral_puts_nodes_that_are_placed_alike_in_file_order(comm, leaves):
+    count = 5 + 5 * leaves  # a path, with leaves at each of its nodes
+    links = [(k, k + 1) for k in range(4)] + [(k, k % 5) for k in range(5, count)]
+    nodes = in_order(comm, "spectral", count, links)
+    for hub in range(5):
+        assert [k for k in nodes if k >= 5 and k % 5 == hub] == list(range(5 + hub, count, 5))
 
 
 @pytest.mark.parametrize("order", ORDERS)

@@ -6,6 +6,10 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from spectra.errors import InputError
+from spectra.graph import sharing
+from spectra.jobs.structure import cores
+from spectra.jobs.task import Task
+from spectra.options import Distribution, Reading
 from tests.tables import read_rows
 
 # A triangle with a tail, a pair that links both ways, and a loop.
@@ -23,6 +27,12 @@ def table(spectra, folder):
         return record, {" ".join(row[:-1]): row[-1] for row in rows}
 
     return run
+
+
+@pytest.fixture
+def all_ranks(monkeypatch):
+    """Share even a small graph."""
+    monkeypatch.setattr(sharing, "_SMALL", 0)
 
 
 def test_labels_go_by_size_and_then_by_the_file(table, write):
@@ -52,14 +62,15 @@ def test_the_sheet_of_a_small_graph(table, write):
 def test_a_diameter_that_is_only_bounded_says_so(table, write):
     path = write("ring.txt", "".join(f"{k} {(k + 1) % 20}\n" for k in range(20)))
     record, sheet = table("stats", path, "--searches", 2)
-    assert record["diameter"] is None
-    assert "diameter" not in sheet
-    assert record["diameter_at_least"] == 10 < record["diameter_at_most"]
+    upper = record["diameter_at_most"]
+    assert record["diameter_at_least"] == 10 < upper
+    assert record["diameter"] == {"at_least": 10, "at_most": upper}
+    assert sheet["diameter"] == f"from 10 to {upper}"
     with pytest.raises(InputError, match="--searches 0"):
         table("stats", path, "--searches", 0)
 
 
-def test_bipartite_graphs_keep_their_sides(table, write):
+def test_bipartite_graphs_keep_their_sides(table, write, all_ranks):
     given = write("bids.csv", BIDS), "--bipartite"
     nodes = [f"row {name}" for name in "abcd"] + [f"column {name}" for name in "abc"]
     assert table("cores", *given)[1] == dict(zip(nodes, "2211221", strict=True))
@@ -68,12 +79,8 @@ def test_bipartite_graphs_keep_their_sides(table, write):
         zip(nodes, "0123546", strict=True)
     )
     record = table("stats", *given)[0]
-    assert [record[key] for key in ("rows", "dangling", "mean_in_degree", "diameter")] == [
-        4,
-        0,
-        2,
-        3,
-    ]
+    keys = "rows", "dangling", "mean_in_degree", "diameter"
+    assert [record[key] for key in keys] == [4, 0, 2, 3]
 
 
 def test_a_graph_without_links(table, write):
@@ -83,13 +90,23 @@ def test_a_graph_without_links(table, write):
     assert table("order", path)[0]["bandwidth_after"] == 0
 
 
-def test_a_stored_order_changes_no_answer(spectra, table, write, folder):
+def test_stored_orders_and_sharing_change_no_answer(spectra, table, write, folder, request):
     links = np.random.default_rng(0).integers(0, 100, (160, 2))
     path, store = write("links.txt", "".join(f"{a} {b}\n" for a, b in links)), folder / "graph.h5"
     spectra("import", path, "--order", "random", "-o", store)
     orders = (["order", "--order", name] for name in ("rcm", "spectral", "degree"))
-    for command in (["stats", "--searches", 2], ["components", "--strong"], *orders):
-        assert table(*command, store)[1] == table(*command, path)[1]
+    commands = [["stats", "--searches", 2], ["components", "--strong"], ["cores"], *orders]
+    alone = [table(*command, path)[1] for command in commands]
+    request.getfixturevalue("all_ranks")
+    assert [table(*command, store)[1] for command in commands] == alone
+
+
+def test_every_rank_gets_the_answer_of_the_one_that_walked(comm, write):
+    task = Task(comm, [write("links.csv", SMALL)])
+    result = cores(task, Reading(), Distribution())
+    assert result.figures == {"max_core": 2, "max_core_size": 3}
+    assert len(result.values["core"]) == result.nodes.owners.count
+    assert result.nodes.owners.comm.size == comm.size
 
 
 def test_rcm_is_as_narrow_as_scipys(table, write):
@@ -104,7 +121,7 @@ def test_rcm_is_as_narrow_as_scipys(table, write):
     assert after.max() <= best.max() + 1
 
 
-def test_the_published_strong_components_of_a_crawl(spectra, folder, data):
+def test_the_published_strong_components_of_a_crawl(spectra, folder, data, all_ranks):
     crawl, result = data / "web/cnr-2000/cnr-2000.graph", folder / "strong.parquet"
     record = spectra("components", crawl, "--strong", "-o", result)
     assert (record["strong_components"], record["largest_strong"]) == (100_977, 112_023)
@@ -121,14 +138,14 @@ def test_the_published_strong_components_of_a_crawl(spectra, folder, data):
         ("web/wiki-Vote.txt.gz", [1_005, 0, 24, 5_816]),
     ],
 )
-def test_published_counts(table, data, name, counts):
+def test_published_counts(table, all_ranks, data, name, counts):
     record = table("stats", data / name, "--searches", 1)[0]
     keys = "dangling", "isolated", "weak_components", "strong_components"
     assert [record[key] for key in keys] == counts
 
 
 @pytest.mark.parametrize("kind", ["dir", "undir"])
-def test_graphalytics_weak_components(table, data, kind):
+def test_graphalytics_weak_components(table, all_ranks, data, kind):
     folder = data / "reference/graphalytics/wcc"
     mine = table("components", folder / f"{kind}-input", "--format", "adjacency")[1]
     theirs = dict(map(str.split, (folder / f"{kind}-output").read_text().splitlines()))

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import strategies as st
 
 from spectra.distribute.orders import positions
-from spectra.graph import rounds, searching
+from spectra.graph import rounds, searching, sharing
 from spectra.graph.build import build_graph
 from spectra.graph.components import Components
 from spectra.graph.cores import core_numbers
@@ -41,7 +41,7 @@ def canonical(labels):
 @pytest.fixture(params=["patient", "rearranging"])
 def patience(request, monkeypatch):
     """Small graphs take the paths of large ones."""
-    monkeypatch.setattr(strong, "_LAST_LINKS", 0)
+    monkeypatch.setattr(sharing, "_SMALL", 0)
     if request.param == "rearranging":
         monkeypatch.setattr(rounds, "_LEAST_PATIENCE", 1)
         monkeypatch.setattr(rounds, "_LONGER", 1)
@@ -83,7 +83,7 @@ SHAPES = {
 def test_long_shuffled_graphs_take_few_rounds(comm, monkeypatch, shape):
     taken, post = [], rounds.Rounds.post
     monkeypatch.setattr(rounds.Rounds, "post", lambda *a: taken.append(1) or post(*a))
-    monkeypatch.setattr(strong, "_LAST_LINKS", 0)
+    monkeypatch.setattr(sharing, "_SMALL", 0)
     links = np.random.default_rng(0).permutation(LONG)[np.array(SHAPES[shape])].tolist()
     graph, theirs = graph_of(comm, LONG, links), igraph.Graph(LONG, links, True)
     places = np.array(gather(comm, positions(graph, "rcm")))
