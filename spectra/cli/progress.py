@@ -81,6 +81,7 @@ class Display(logging.Handler):
     @contextmanager
     def showing(self) -> Iterator[None]:
         logger = logging.getLogger("spectra")
+        level = logger.level
         logger.setLevel(logging.INFO)
         logger.addHandler(self)
         self._follower = threading.Thread(target=self._follow, daemon=True)
@@ -89,5 +90,6 @@ class Display(logging.Handler):
             yield
         finally:
             logger.removeHandler(self)
+            logger.setLevel(level)
             self.stop_progress()
         self._show()
