@@ -76,7 +76,6 @@ class Fold:
         self.halo = BlockHalo(owners, borrowed)
         bounds = offsets.astype(np.uint32)
         self._rows = bounds[:-1], bounds[1:], ids
-        self.longest = int(np.diff(offsets).max(initial=0))
 
     def sums(self, weights: Array | None, x: Array) -> Array:
         """What the other ranks' tiles add to this rank's rows of M x."""

@@ -1,6 +1,5 @@
 """PETSc's KSP on the systems of a random walk."""
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +10,6 @@ from petsc4py import PETSc
 
 from spectra.compiled import Doubles, Out, kernel
 from spectra.errors import InputError
-from spectra.linalg.mixing import MixedSweeps
 from spectra.linalg.relaxation import GaussSeidel, Jacobi
 from spectra.linalg.walk import Walk
 from spectra.linalg.watch import Watch
@@ -51,6 +49,12 @@ class WalkOperator:
         back = self.walk.transposed_product(self.damping * x + of_product * mass)
         result.array_w[:] = x - back - of_x * mass
 
+    def wrap(self, rhs: Doubles, x: Doubles) -> list[Any]:
+        """PETSc's matrix for this operator, and its vectors for these arrays. Destroy them all."""
+        sizes, comm = (self.walk.count, self.walk.owners.total), self.walk.comm
+        vectors = (PETSc.Vec().createWithArray(v, sizes, comm=comm) for v in (rhs, x))
+        return [PETSc.Mat().createPython((sizes, sizes), self, comm=comm), *vectors]
+
 
 @dataclass(frozen=True)
 class Method:
@@ -81,13 +85,11 @@ def options_that_change_steps() -> list[str]:
 _ON_PATTERN: dict[str, Callable[[Walk, float], Any]] = {
     "jacobi": Jacobi,
     "gauss-seidel": GaussSeidel,
-    "sweeps": lambda walk, damping: MixedSweeps(walk, damping, mixing=False),
-    "mixed sweeps": lambda walk, damping: MixedSweeps(walk, damping, mixing=True),
 }
 
 
 @contextmanager
-def _blaming_options() -> Iterator[None]:
+def blaming_options() -> Iterator[None]:
     """A solver that users put together from PETSc's options may be one that PETSc refuses."""
     try:
         yield
@@ -96,24 +98,6 @@ def _blaming_options() -> Iterator[None]:
             raise
         reason = str(error).splitlines()[-1].partition("] ")[2]
         raise InputError(f"PETSc refused the options after --: {reason}") from None
-
-
-class BlockSolver:
-    """What `LinearSolver` does with inner rounds, for a block: a KSP has one right-hand side."""
-
-    iteration_limit = math.inf
-
-    def __init__(self, operator: WalkOperator, rhs: Doubles, x: Doubles, method: Method) -> None:
-        self._walk, self._rhs, self._x, self.method = operator.walk, rhs, x, method
-        mixing = method.preconditioner == "mixed sweeps"
-        self._rounds = MixedSweeps(operator.walk, operator.damping, mixing, x.shape[1:])
-
-    def improve(self, watch: Watch) -> None:
-        self._rounds.follow(watch)
-        self._rounds.correct(self._rhs, self._x, self._walk.product(self._x))
-
-    def destroy(self) -> None:
-        del self._rounds
 
 
 class LinearSolver:
@@ -125,17 +109,14 @@ class LinearSolver:
     def __init__(
         self, operator: WalkOperator, rhs: Doubles, x: Doubles, method: Method, from_options: bool
     ) -> None:
-        walk, comm = operator.walk, operator.walk.comm
-        sizes = walk.count, walk.owners.total
-        self._vectors = [PETSc.Vec().createWithArray(v, sizes, comm=comm) for v in (rhs, x)]
-        self._matrices = [PETSc.Mat().createPython((sizes, sizes), operator, comm=comm)]
-        self._ksp = ksp = PETSc.KSP().create(comm)
+        walk, (matrix, *self._vectors) = operator.walk, operator.wrap(rhs, x)
+        self._matrices = [matrix]
+        self._ksp = ksp = PETSc.KSP().create(walk.comm)
         ksp.setType(method.ksp)
         ksp.setInitialGuessNonzero(True)
         ksp.setTolerances(max_it=np.iinfo(PETSc.IntType).max)
 
         chosen = PETSc.Options().getAll() if from_options else {}
-        context = None
         if "pc_type" not in chosen and method.preconditioner in _ON_PATTERN:
             context = _ON_PATTERN[method.preconditioner](walk, operator.damping)
             ksp.getPC().setType("python")
@@ -146,12 +127,11 @@ class LinearSolver:
             self._matrices.append(walk.assembled(operator.damping))
             if "pc_type" not in chosen:
                 ksp.getPC().setType(method.preconditioner)
-        self._rounds = context if isinstance(context, MixedSweeps) else None
         ksp.setOperators(*self._matrices)
         if "ksp_type" not in chosen:
             ksp.setNormType(PETSc.KSP.NormType.UNPRECONDITIONED)
         if from_options:
-            with _blaming_options():
+            with blaming_options():
                 ksp.setFromOptions()
         self.method = Method(ksp.getType(), chosen.get("pc_type") or method.preconditioner)
 
@@ -161,7 +141,7 @@ class LinearSolver:
         return self._ksp.getTolerances()[3]
 
     def improve(self, watch: Watch) -> None:
-        """Iterate for as long as `watch` says; with inner rounds, for one of them."""
+        """Iterate for as long as `watch` says."""
         first_norm = 0.0
         reasons = PETSc.KSP.ConvergedReason
 
@@ -170,7 +150,7 @@ class LinearSolver:
             if step == 0:
                 first_norm = norm
                 return reasons.ITERATING if norm > 0 else reasons.CONVERGED_ATOL
-            if not self._rounds and watch.proceed(step - watch.steps, norm / first_norm):
+            if watch.proceed(step - watch.steps, norm / first_norm):
                 return reasons.ITERATING
             return (
                 reasons.CONVERGED_RTOL
@@ -178,10 +158,8 @@ class LinearSolver:
                 else reasons.DIVERGED_MAX_IT
             )
 
-        if self._rounds:
-            self._rounds.follow(watch)
         self._ksp.setConvergenceTest(test)
-        with _blaming_options():
+        with blaming_options():
             self._ksp.solve(*self._vectors)
 
     def destroy(self) -> None:

@@ -4,6 +4,8 @@ A block is an array with a row for each node and a column, or lane, for each vec
 with `at` and writes with `put`. On a vector these move a number. On a block they move a whole row,
 which LLVM keeps in whatever SIMD registers the processor has, and on which arithmetic acts lane by
 lane. So each kernel is written once, and a link is read once for all the lanes.
+
+numba's cache does not notice an edit to this file, not even to `LANES`: delete the `*.nbi` files.
 """
 
 import inspect
@@ -17,12 +19,13 @@ import numpy as np
 from llvmlite import ir  # type: ignore[import-untyped]
 from mpi4py import MPI
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from spectra.compiled import Array
 from spectra.parallel.halo import Halo
 
-LANES = 16  # a row of single-precision numbers fills a cache line
+LANES = 8  # 16 are no faster for each vector, and take twice the memory
 _LINE_BYTES = 64
 _Kernel = TypeVar("_Kernel", bound=Callable[..., Any])
 _UNCOMPILED: list[tuple[Any, set[int]]] = []
@@ -49,7 +52,7 @@ def _item_type(array: Any) -> Any:
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
     pointer = context.get_value_type(_item_type(array_type)).as_pointer()
-    return builder.gep(builder.bitcast(data, pointer), [index], inbounds=True)
+    return builder.gep(builder.bitcast(data, pointer), [index])
 
 
 def _cast(context: Any, builder: Any, value: Any, old: Any, new: Any) -> Any:
@@ -86,6 +89,20 @@ def put(_: Any, array: Any, index: Any, value: Any) -> Any:
         builder.store(item, address, align=array.dtype.bitwidth // 8)
 
     return types.none(array, types.uint64, value), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start bringing array[index] into the cache. An index beyond the end is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_address(context, builder, array, *arguments), cgutils.voidptr_t)
+        for_reading, keep, is_data = map(cgutils.int32_t, (0, 3, 1))
+        hint = [address, for_reading, keep, is_data]
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in hint])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), hint)
+
+    return types.none(array, types.uint64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -65,9 +65,9 @@ class LinkMatrix:
         ghosts = localize(graph.owners, self.ids)
         order, slots = sort_windows(offsets, linking, count)
         ghosts = fetch(graph.owners, slots + np.uint32(self._sources.start), ghosts)
-        loops = np.zeros(len(order), np.float32)
+        loops = np.zeros(count, np.float32)
         slots = np.append(slots, np.arange(count, count + len(ghosts), dtype=np.uint32))
-        move_rows(offsets, order, slots, self.ids, self.weights, loops)
+        move_rows(offsets, order, slots, self.ids, self.weights, loops, 0)
         lengths = np.diff(offsets).astype(np.uint32).take(order)
         if for_laplacian and anywhere(self.comm, loops.any()):
             self._drop_loops(lengths)

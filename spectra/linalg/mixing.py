@@ -9,9 +9,8 @@ import itertools
 import math
 
 import numpy as np
-from petsc4py import PETSc
 
-from spectra.compiled import Doubles, Indices, Out, Singles, kernel, reducing_kernel
+from spectra.compiled import Doubles, Indices, Out, Singles, helper, kernel, reducing_kernel
 from spectra.linalg.lanes import aligned_zeros, at, blocks_for, put, zero_of
 from spectra.linalg.sweeps import sweep
 from spectra.linalg.walk import Walk
@@ -81,13 +80,13 @@ def _widen(y: Singles, divisors: Indices, x: Out[Doubles]) -> None:
         put(x, k, at(x, k) + at(y, k) * (np.int32(divisors[k]) / _MAGNIFICATION))
 
 
-@kernel
-def _mixture(gram: Doubles, known: int, weights: Out[Singles]) -> float:
+@helper
+def _mixture(gram: Doubles, known: int, weights: Singles) -> float:
     """Weights that sum to 1 and make the shortest mix of the last `known` of four vectors.
 
     Returns its length as a fraction of the last vector's. `gram` holds their inner products.
     """
-    system, solution = gram.copy().reshape(_MEMORY, _MEMORY), np.ones(_MEMORY)
+    system, solution = gram.copy(), np.ones(_MEMORY)
     first, last = _MEMORY - known, system[-1, -1]
     for row in range(first, _MEMORY):
         system[row, row] *= 1 + 1e-6  # the rounding of single-precision inner products
@@ -107,11 +106,26 @@ def _mixture(gram: Doubles, known: int, weights: Out[Singles]) -> float:
     return math.sqrt(1 / (total * last)) if is_sound else 1.0
 
 
-class MixedSweeps:
-    """Rounds for a vector, or a block if `lanes` is (LANES,). Without `mixing`, plain sweeps.
+@kernel
+def _choose_mixtures(
+    sums: Doubles, known: int, grams: Out[Doubles], weights: Out[Singles], moved: Out[Doubles]
+) -> None:
+    """Lane by lane, in flattened arrays: take in what `_measure` found, and weigh the iterates.
 
-    For a vector, it is also a nonlinear preconditioner for Richardson's iteration.
+    `moved` gets the mass that a sweep would now move.
     """
+    lanes = len(moved)
+    for lane in range(lanes):
+        gram, found = grams.reshape(lanes, _MEMORY, _MEMORY)[lane], sums[lane::lanes]
+        for row in range(_MEMORY):
+            for column in range(_MEMORY):
+                is_new = max(row, column) == _MEMORY - 1
+                gram[row, column] = found[min(row, column)] if is_new else gram[row + 1, column + 1]
+        moved[lane] = found[_MEMORY] * _mixture(gram, known, weights[lane::lanes])
+
+
+class MixedSweeps:
+    """Rounds for a vector, or a block if `lanes` is (LANES,). Without `mixing`, plain sweeps."""
 
     def __init__(
         self, walk: Walk, damping: float, mixing: bool, lanes: tuple[int, ...] = ()
@@ -130,20 +144,15 @@ class MixedSweeps:
             for size in (walk.halo.size, walk.count)
         )
         # The mass that a sweep moves stands in for the residual; each true one gauges the ratio.
-        self._moved, self._residual_per_move = np.zeros(lanes), np.full(lanes, 0.5)
+        self._moved = np.zeros(math.prod(lanes))
+        self._residual_per_move = np.full_like(self._moved, 0.5)
 
-    def follow(self, watch: Watch) -> None:
-        """Aim the next round: the fewest equal rounds that get where `watch` wants to."""
-        attainable = min(0.1, 1.5e-6 / (1 - self._damping))
-        watch.wanted **= 1 / math.ceil(math.log(watch.wanted) / math.log(attainable))
-        self._watch = watch
-
-    def _sweep(self, y: Singles, change: Singles) -> int:
+    def _sweep(self, y: Singles, change: Singles, watch: Watch) -> int:
         walk = self._walk
         # Well-mixed graphs need few sweeps, and gain most from mixing after each. The longer a
         # solve takes, the more sweeps are worth doing between mixes.
-        period = min(max(1 + self._watch.steps // 8, 1 + self._was_slow), _LONGEST_CYCLE)
-        sweeps = int(min(period, self._watch.steps_to_go()))
+        period = min(max(1 + watch.steps // 8, 1 + self._was_slow), _LONGEST_CYCLE)
+        sweeps = int(min(period, watch.steps_to_go()))
         for left in reversed(range(sweeps)):
             constant = self._constant
             if walk.fold:  # like ghosts, the other tiles' sums date from before the sweep
@@ -156,45 +165,40 @@ class MixedSweeps:
         walk.passes += sweeps
         return sweeps
 
-    def _round(self, residual_norm: float) -> Singles:
+    def _round(self, residual_norm: float, watch: Watch) -> Singles:
         iterates, changes, walk, lanes = self._iterates, self._changes, self._walk, self._lanes
-        grams, weights = (
-            np.zeros((*lanes, _MEMORY, _MEMORY)),
-            np.empty((*lanes, _MEMORY), np.float32),
-        )
-        iterates[0][:] = 0
+        grams = np.zeros(len(self._moved) * _MEMORY**2)
+        weights = np.empty((_MEMORY, *lanes), np.float32)
+        iterates[0][: walk.count] = self._constant  # a Jacobi step from zero, which costs no pass
+        walk.halo.refresh(iterates[0])
         for cycle in itertools.count(1):
             iterates.append(iterates.pop(0))
             changes.append(changes.pop(0))
-            sweeps = self._sweep(iterates[-1], changes[-1])
+            sweeps = self._sweep(iterates[-1], changes[-1], watch)
             _measure(sums := np.zeros((_MEMORY + 1, *lanes)), walk.divisors, *changes)
-            reduced(walk.comm, sums)
-            grams[..., :-1, :-1] = grams[..., 1:, 1:]
-            grams[..., -1, :] = grams[..., -1] = sums[:-1].T
-            for lane in np.ndindex(lanes):
-                shrinking = _mixture(grams[lane].ravel(), min(cycle, self._memory), weights[lane])
-                self._moved[lane] = sums[-1][lane] * shrinking
-            _mix(weights.T.copy(), *iterates)
+            known = min(cycle, self._memory)
+            _choose_mixtures(
+                reduced(walk.comm, sums.ravel()), known, grams, weights.ravel(), self._moved
+            )
+            _mix(weights, *iterates)
             left = float((self._residual_per_move * self._moved).max()) / residual_norm
-            if not self._watch.proceed(sweeps, left):
+            if not watch.proceed(sweeps, left):
                 break
-        self._was_slow = self._watch.steps > 10
+        self._was_slow = watch.steps > 10
         return iterates[0]
 
-    def correct(self, rhs: Doubles, x: Doubles, product: Doubles) -> None:
-        """Move x, whose `product` with P^T is given, a round closer to solving for `rhs`."""
-        walk, norms = self._walk, np.empty((1, *self._lanes))
-        _narrow(rhs, x, self._damping, product, self._scale, self._constant, norms)
-        (norm,) = reduced(walk.comm, norms)
-        np.divide(
-            np.minimum(norm, self._moved),
-            self._moved,
-            self._residual_per_move,
-            where=self._moved > 0,
-        )
-        if norm.max() > 0:
-            _widen(self._round(float(norm.max())), walk.divisors, x)
+    def correct(self, rhs: Doubles, x: Doubles, product: Doubles, watch: Watch) -> float:
+        """Move x, whose `product` with P^T is given, a round closer to solving for `rhs`.
 
-    def apply(self, _: PETSc.PC, residual: PETSc.Vec, correction: PETSc.Vec) -> None:
-        correction.zeroEntries()
-        self.correct(residual.array_r, zeros := correction.array, zeros)
+        The round is one of the fewest equal ones that get where `watch` wants to. Returns the
+        1-norm that the residual had.
+        """
+        attainable = min(0.1, 1.5e-6 / (1 - self._damping))
+        watch.wanted **= 1 / math.ceil(math.log(watch.wanted) / math.log(attainable))
+        walk, moved, norms = self._walk, self._moved, np.empty((1, *self._lanes))
+        _narrow(rhs, x, self._damping, product, self._scale, self._constant, norms)
+        norms = reduced(walk.comm, norms.ravel())
+        np.divide(np.minimum(norms, moved), moved, self._residual_per_move, where=moved > 0)
+        if (norm := float(norms.max())) > 0:
+            _widen(self._round(norm, watch), walk.divisors, x)
+        return norm / _MAGNIFICATION

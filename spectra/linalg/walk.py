@@ -3,13 +3,12 @@
 import numpy as np
 from petsc4py import PETSc
 
-from spectra.compiled import Array, Doubles, Indices, Out, kernel, reducing_kernel
+from spectra.compiled import Array, Doubles, Indices, Longs, Out, kernel, reducing_kernel
 from spectra.errors import InputError
-from spectra.graph.build import translate
 from spectra.graph.graph import Graph
 from spectra.linalg import checkerboard
 from spectra.linalg.lanes import BlockHalo, aligned_zeros, at, blocks_for, put, zero_of
-from spectra.linalg.layout import move_rows, sort_windows
+from spectra.linalg.layout import NO_SLOT, move_rows, sort_windows
 from spectra.linalg.sweeps import additions_in_a_row, multiply
 from spectra.linalg.transposed import add_transposed
 from spectra.parallel import grid
@@ -36,6 +35,18 @@ def _add_weights(ids: Indices, weights: Doubles, sums: Out[Doubles]) -> None:
 def _divide_weights(ids: Indices, weights: Out[Doubles], sums: Doubles) -> None:
     for k in range(len(ids)):
         weights[k] /= sums[ids[k]]
+
+
+@kernel
+def _survey(offsets: Longs, out_degrees: Indices, slots: Indices, divisors: Out[Indices]) -> int:
+    """Put the out-degrees in their slots, as far as `divisors` reaches. Find the longest row."""
+    longest = 0
+    for node in range(len(slots)):
+        if slots[node] < len(divisors):
+            divisors[slots[node]] = out_degrees[node]
+    for row in range(len(offsets) - 1):
+        longest = max(longest, offsets[row + 1] - offsets[row])
+    return longest
 
 
 @blocks_for("x", "per_link", "change")
@@ -83,39 +94,53 @@ class Walk:
             offsets, ids, weights, borrowed = checkerboard.tile_of(
                 graph.owners, offsets, ids, weights, graph.owners
             )
-        ghosts = localize(graph.owners, ids)
-        if weights is not None:
-            _to_probabilities(graph.owners, ghosts, ids, weights)
-
         self.count = count = int(np.count_nonzero(graph.out_degrees))
         self.owners = Ownership.of_counts(comm, count)
-        order, slots = sort_windows(offsets, graph.out_degrees, count)
-        self.halo = BlockHalo(
-            self.owners, fetch(graph.owners, slots + np.uint32(self.owners.start), ghosts)
-        )
-        slots = np.append(slots, np.arange(count, self.halo.size, dtype=np.uint32))
-        self.slots = slots[: len(order)]
         self.weights = weights
-        self.loops = np.zeros(count, np.float32)  # M's diagonal, which only preconditioners need
-        starts, stops = move_rows(offsets, order, slots, ids, self.weights, self.loops)
-        longest = int((stops - starts).max(initial=0))
+        self.loops = np.empty(count, np.float32)  # M's diagonal, which only preconditioners need
+        starts, stops, ghosts = self._lay_out(graph, offsets, ids)
+        ghosts = fetch(graph.owners, self.slots + np.uint32(self.owners.start), ghosts)
+        self.halo = BlockHalo(self.owners, ghosts)
+        self.divisors = np.ones(count, np.uint32)
+        longest = _survey(
+            offsets, graph.out_degrees, self.slots, self.divisors[: count if weights is None else 0]
+        )
         self.fold = None
         if borrowed is not None:
-            translate(ids[offsets[len(order)] :], slots)
             borrowed = fetch(graph.owners, self.slots + np.uint32(graph.owners.start), borrowed)
-            self.fold = checkerboard.Fold(graph.owners, borrowed, offsets[len(order) :], ids)
-            longest = max(longest, self.fold.longest)
-        del offsets, order
+            self.fold = checkerboard.Fold(graph.owners, borrowed, offsets[len(starts) :], ids)
+        del offsets
 
-        self.rows = starts[:count], stops[:count], ids
-        self._dangling_rows = starts[count:], stops[count:], ids
-        self.divisors = np.ones(count, np.uint32)
-        if weights is None:
-            self.divisors[:] = self.split(graph.out_degrees)[0]
+        self.rows: tuple[Indices, Indices, Indices] = starts[:count], stops[:count], ids
+        self._dangling_rows: tuple[Indices, Indices, Indices] = starts[count:], stops[count:], ids
         self.roundings = additions_in_a_row(int(largest(comm, longest))) + grid_columns - 1
         self.roundings += 0 if weights is None else comm.size + 3
         self.passes = 0  # over the links, by anyone
-        self._per_link, self._product = np.zeros(self.halo.size), np.zeros(count)
+        self.start_from_zero(())
+
+    def _lay_out(
+        self, graph: Graph, offsets: Longs, ids: Indices
+    ) -> tuple[Indices, Indices, Indices]:
+        """Give the nodes their `slots`. Returns the rows' bounds, and the ghosts' global ids."""
+        owners, first_id, id_count, foreign = (
+            graph.owners,
+            graph.owners.start,
+            graph.owners.total,
+            None,
+        )
+        # Global ids go straight to slots, unless a table of all would outgrow this rank's links.
+        if self.weights is not None or id_count > len(ids):
+            foreign = localize(owners, ids)
+            first_id, id_count = 0, owners.count + len(foreign)
+            if self.weights is not None:
+                _to_probabilities(owners, foreign, ids, self.weights)
+        order, self.slots = sort_windows(offsets, graph.out_degrees, self.count)
+        table = np.full(id_count, NO_SLOT, np.uint32)
+        table[first_id : first_id + owners.count] = self.slots
+        starts, stops, ghosts = move_rows(
+            offsets, order, table, ids, self.weights, self.loops, first_id
+        )
+        return starts, stops, ghosts if foreign is None else foreign[ghosts - owners.count]
 
     def split(self, values: Array) -> tuple[Array, Array]:
         """Values for this rank's nodes, as those of the linking nodes and of the dangling ones."""
@@ -123,31 +148,33 @@ class Walk:
         by_slot[self.slots] = values
         return by_slot[: self.count], by_slot[self.count :]
 
+    def start_from_zero(self, lanes: tuple[int, ...]) -> None:
+        """As if the last product had been that of a vector, or a block, of zeros."""
+        self._per_link = aligned_zeros((self.halo.size, *lanes))
+        self.last_product: Doubles = aligned_zeros((self.count, *lanes))
+
     def product(self, x: Doubles) -> Doubles:
         """P^T x on the linking nodes, for a vector or a block, valid until the next call.
 
         A solver's residual and the proof of its error need the same product, so the last one is
         remembered.
         """
-        if x.shape != self._product.shape:
-            self._per_link = aligned_zeros((self.halo.size, *x.shape[1:]))
-            self._product = aligned_zeros(x.shape)
+        if x.shape != self.last_product.shape:
+            self.start_from_zero(x.shape[1:])
         _spread(x, self.divisors, self._per_link, change := np.empty((1, *x.shape[1:])))
         if anywhere(self.comm, change.any()):
             self.halo.refresh(self._per_link)
-            multiply(*self.rows, self.weights, self._per_link, self._product)
+            multiply(*self.rows, self.weights, self._per_link, self.last_product)
             if self.fold:
-                self._product += self.fold.sums(self.weights, self._per_link)[: self.count]
+                self.last_product += self.fold.sums(self.weights, self._per_link)[: self.count]
             self.passes += 1
-        return self._product
+        return self.last_product
 
-    def whole_product(self, x: Doubles) -> tuple[Doubles, Doubles]:
-        """P^T x on the linking nodes, as `product` gives it, and on the dangling ones."""
-        linking, dangling = self.product(x), np.empty((len(self.slots) - self.count, *x.shape[1:]))
-        multiply(*self._dangling_rows, self.weights, self._per_link, dangling)
+    def finish_product(self, on_dangling: Doubles) -> None:
+        """Fill in the rest of the last product."""
+        multiply(*self._dangling_rows, self.weights, self._per_link, on_dangling)
         if self.fold:
-            dangling += self.fold.sums(self.weights, self._per_link)[self.count :]
-        return linking, dangling
+            on_dangling += self.fold.sums(self.weights, self._per_link)[self.count :]
 
     def transposed_product(self, x: Doubles) -> Doubles:
         """P x among the linking nodes."""

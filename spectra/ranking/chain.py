@@ -46,7 +46,8 @@ def _step(product: Doubles, u: Doubles, v: Doubles, factors: Doubles, scores: Ou
     """Raising negative scores to 0 removes as much error as normalising can then add."""
     of_product, of_u, of_v = at(factors, 0), at(factors, 1), at(factors, 2)
     for k in range(len(scores)):
-        put(scores, k, max(of_product * at(product, k) + of_u * at(u, k) + of_v * at(v, k), 0.0))
+        jumps = of_u * at(u, k if len(u) > 1 else 0) + of_v * at(v, k if len(v) > 1 else 0)
+        put(scores, k, max(of_product * at(product, k) + jumps, 0.0))
 
 
 @blocks_for("values", "total")
@@ -84,7 +85,7 @@ class Jump:
     """A probability vector or a block, split as `Walk.split` does, and its dangling mass."""
 
     linking: Doubles
-    dangling: Doubles | float
+    dangling: Doubles  # a single entry stands for all, which may be most of the nodes
     dangling_mass: Doubles | float
 
     @classmethod
@@ -92,7 +93,9 @@ class Jump:
         """Collective. In proportion to this rank's nodes' `weights`, or uniform."""
         if weights is None:
             (nodes,) = totals(walk.comm, len(walk.slots))
-            return cls(np.full(walk.count, 1 / nodes), 1 / nodes, 1 - walk.owners.total / nodes)
+            return cls(
+                np.full(walk.count, 1 / nodes), np.full(1, 1 / nodes), 1 - walk.owners.total / nodes
+            )
         # Scaled first, as the sum of weights near the largest float would overflow.
         linking, dangling = walk.split(weights / largest(walk.comm, weights.max(initial=0)))
         on_linking, on_dangling = totals(walk.comm, linking.sum(), dangling.sum())
@@ -113,11 +116,6 @@ class Jump:
         on_dangling = [weights[walk.slots[nodes] >= walk.count].sum() for nodes, weights in padded]
         masses = reduced(walk.comm, np.array(on_dangling)) / wholes
         return cls(by_slot[: walk.count], by_slot[walk.count :], masses.reshape(lanes))
-
-    def on_dangling(self, walk: Walk) -> Doubles:
-        if isinstance(self.dangling, np.ndarray):
-            return self.dangling
-        return np.full(len(walk.slots) - walk.count, self.dangling)
 
 
 @dataclass(frozen=True)
@@ -189,19 +187,23 @@ class Chain:
         size = float(abs(reduced(comm, sums)).sum(axis=0).max())
         return Proof(c / (1 - c) * size + self.finest_bound, factors[:3])
 
-    def scores(self, x: Doubles, proof: Proof) -> Doubles:
-        """What `proof` speaks of, for this rank's nodes: a vector, or one for each lane."""
+    def prove_zero(self) -> Proof:
+        """What `prove` would make of x = 0, without the work."""
+        c, u, v, lanes = self.damping, self.dangling, self.teleport, self.teleport.linking.shape[1:]
+        self.walk.start_from_zero(lanes)
+        norm = float(np.abs(1 - c * u.dangling_mass - (1 - c) * v.dangling_mass).max())
+        factors = np.multiply.outer([c, c, 1 - c], np.ones(lanes))
+        return Proof(c / (1 - c) * 2 * norm + self.finest_bound, factors)
+
+    def scores(self, proof: Proof) -> Doubles:
+        """What the latest `proof` speaks of, for this rank's nodes: a vector, or one a lane."""
         u, v, walk = self.dangling, self.teleport, self.walk
-        linking, dangling = walk.whole_product(x)
-        by_slot = np.empty((len(walk.slots), *x.shape[1:]))
-        _step(linking, u.linking, v.linking, proof.factors, by_slot[: walk.count])
-        _step(
-            dangling, u.on_dangling(walk), v.on_dangling(walk), proof.factors, by_slot[walk.count :]
-        )
-        del dangling
-        sums, scores = (
-            reduced(walk.comm, np.array(_sum(by_slot), ndmin=1)),
-            np.empty(by_slot.T.shape),
-        )
+        by_slot = np.empty((len(walk.slots), *v.linking.shape[1:]))
+        linking, dangling = by_slot[: walk.count], by_slot[walk.count :]
+        _step(walk.last_product, u.linking, v.linking, proof.factors, linking)
+        walk.finish_product(dangling)
+        _step(dangling, u.dangling, v.dangling, proof.factors, dangling)
+        sums = reduced(walk.comm, np.array(_sum(by_slot), ndmin=1))
+        scores = np.empty(by_slot.T.shape)
         _by_node(by_slot.ravel(), walk.slots, sums, scores.ravel())
         return scores

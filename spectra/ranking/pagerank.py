@@ -9,18 +9,18 @@ from spectra.compiled import Doubles
 from spectra.errors import InputError, NotConvergedError
 from spectra.graph.graph import Graph
 from spectra.linalg.krylov import (
-    BlockSolver,
     LinearSolver,
     Method,
     options_that_change_steps,
     overridden_by_options,
 )
 from spectra.linalg.lanes import aligned_zeros
+from spectra.linalg.rounds import Rounds
 from spectra.linalg.walk import Walk
 from spectra.linalg.watch import Watch
 from spectra.options import Ranking
 from spectra.parallel.stages import counted, note, progress, stage
-from spectra.ranking.chain import Chain, Jump, Proof, System
+from spectra.ranking.chain import Chain, Jump, System
 
 if TYPE_CHECKING:
     from spectra.formats.checkpoint import Checkpoint
@@ -88,10 +88,11 @@ class Solve:
             self.x, self.report.iterations = saved
             self.report.resumed_at = self.report.iterations
         elif start is None and self.methods[0].has_rounds:
-            self.x = aligned_zeros(self.system.rhs.shape)  # its residual costs no product
+            self.x, self.proof = aligned_zeros(self.system.rhs.shape), chain.prove_zero()
+            return
         else:  # from 0, BiCG and BiCGSTAB break down on graphs with no dangling node
             self.x = chain.guess(self.system, start or chain.teleport)
-        self.proof: Proof = chain.prove(self.x, rescale=not options.iterations)
+        self.proof = chain.prove(self.x, rescale=not options.iterations)
 
     def _log(self, bound: float) -> None:
         self.report.history.append(bound)
@@ -122,14 +123,14 @@ class Solve:
         self.keeper.save(self.x, self.report.iterations)
         return True
 
-    def _solver(self, method: Method) -> LinearSolver | BlockSolver:
+    def _solver(self, method: Method) -> LinearSolver | Rounds:
         problem, is_first = (
             (self.system.operator, self.system.rhs, self.x),
             method == self.methods[0],
         )
         solver = (
-            BlockSolver(*problem, method)
-            if self.x.ndim > 1
+            Rounds(*problem, method)
+            if method.has_rounds
             else LinearSolver(*problem, method, is_first)
         )
         self.report.method = str(solver.method)
@@ -151,7 +152,7 @@ class Solve:
     def _is_over(self) -> bool:
         return self.proof.bound <= self.options.tol or self.report.iterations >= self.limit
 
-    def _drive(self, solver: LinearSolver | BlockSolver, can_fall_back: bool) -> None:
+    def _drive(self, solver: LinearSolver | Rounds, can_fall_back: bool) -> None:
         chain, strikes = self.chain, 0
         patience = max(50.0, 3 / (1 - chain.damping))  # the power method gains a digit in that
         patience = min(patience, _LONGEST_STALL) if can_fall_back else patience
@@ -204,7 +205,7 @@ class Solve:
             self.take_steps(self.options.iterations)
         else:
             self.converge()
-        return self.chain.scores(self.x, self.proof), self._finished()
+        return self.chain.scores(self.proof), self._finished()
 
 
 def solve_pagerank(

@@ -109,6 +109,16 @@ def test_a_hub_of_many_links(comm):
     assert_within_bound(*solve(comm, leaves + 1, links, tol=1e-11), exact, 1e-11)
 
 
+def test_rows_that_are_all_alike(comm):
+    """Their windows are woven. A ring's equations are diagonal in Fourier space."""
+    count, gaps = 7000, (1, -1, 90)
+    links = [(k, (k + gap) % count) for k in range(count) for gap in gaps]
+    teleport = np.random.default_rng(0).random(count)
+    step = np.fft.fft(np.bincount(np.mod(gaps, count), minlength=count) / len(gaps))
+    exact = np.fft.ifft(0.15 * np.fft.fft(teleport / teleport.sum()) / (1 - 0.85 * step)).real
+    assert_within_bound(*solve(comm, count, links, teleport), exact)
+
+
 @for_all(seed=st.integers(0, 10**6), steps=st.integers(1, 9))
 def test_iterations_are_exactly_power_steps(comm, seed, steps):
     count, links, vectors = random_problem(seed)

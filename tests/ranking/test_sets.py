@@ -8,7 +8,7 @@ from spectra.errors import InputError, NotConvergedError
 from spectra.formats.node_values import NodeSets
 from spectra.graph.build import build_graph
 from spectra.graph.generators.web import generate_web
-from spectra.linalg.krylov import BlockSolver
+from spectra.linalg.rounds import Rounds
 from spectra.options import Ranking
 from spectra.parallel.columns import as_text
 from spectra.ranking.sets import SetSolves
@@ -52,11 +52,11 @@ def crawl(comm):
 def test_sixteen_sets_share_their_passes(comm, crawl, tol):
     solves = check(comm, 300, crawl, np.eye(300)[5:293:18], tol=tol)
     assert solves.in_blocks == 16
-    assert solves.report.matvecs < 120
+    assert solves.report.matvecs < 200
 
 
 def test_a_block_that_stalls_is_solved_set_by_set(comm, crawl, monkeypatch):
-    monkeypatch.setattr(BlockSolver, "improve", lambda *_: None)
+    monkeypatch.setattr(Rounds, "improve", lambda *_: None)
     assert check(comm, 300, crawl, np.eye(300)[:6]).in_blocks == 0
 
 
