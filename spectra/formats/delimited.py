@@ -5,11 +5,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 import pyarrow.compute as pc
 from isal import igzip
 
 from spectra.compiled import Bytes
+from spectra.formats.joining import Part, joined
 from spectra.formats.output import write_in_rank_order
 from spectra.parallel.agree import Comm, total
 from spectra.parallel.columns import Column, Text, as_text, is_text, text_parts
@@ -20,12 +20,6 @@ _FORMULA = r"^'*(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 # Besides the delimiter: what a reader would split at, trim, or take for a comment.
 _NEEDS_QUOTES = r'[{}\r\n]|^[" \t\x{{FEFF}}]|[ \t]$|^[#%]([ \t#%]|$)'
-
-
-def joined(*parts: Text | str) -> Text:
-    """The parts end to end, item by item."""
-    texts = [pa.scalar(p, pa.large_string()) if isinstance(p, str) else p for p in (*parts, "")]
-    return pc.binary_join_element_wise(*texts)
 
 
 def _escape_formulas(names: Text) -> tuple[Text, int]:
@@ -78,21 +72,27 @@ class Fields:
 
 
 def write_lines(
-    comm: Comm, path: Path, batches: Iterable[Sequence[Text]], delimiter: str, heading: str = ""
+    comm: Comm,
+    path: Path,
+    batches: Iterable[Sequence[Part]],
+    delimiter: str,
+    heading: str = "",
+    size: int | None = None,
 ) -> None:
     """Collective. Write `heading` and then each rank's batches of fields, gzipped if so named.
 
-    Making the batches must not communicate.
+    Making the batches must not communicate. `size` is the bytes of this rank's lines, if known.
     """
 
-    def lines(batch: Sequence[Text]) -> Bytes:
+    def lines(batch: Sequence[Part]) -> Bytes:
         parts = [part for fields in batch for part in (fields, delimiter)]
         return text_parts(joined(*parts[:-1], "\n"))[1]
 
-    pieces: Iterable[Any] = chain([] if comm.rank else [heading.encode()], map(lines, batches))
+    first = b"" if comm.rank else heading.encode()
+    pieces: Iterable[Any] = chain([] if comm.rank else [first], map(lines, batches))
     if path.suffix.lower() == ".gz":  # gzip members may simply follow one another
-        pieces = (igzip.compress(piece, compresslevel=1, mtime=0) for piece in pieces)
-    write_in_rank_order(comm, path, pieces)
+        pieces, size = (igzip.compress(piece, compresslevel=1, mtime=0) for piece in pieces), None
+    write_in_rank_order(comm, path, pieces, None if size is None else len(first) + size)
 
 
 def write_delimited(

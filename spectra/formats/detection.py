@@ -67,10 +67,8 @@ def is_parquet(file: TextFile) -> bool:
 
 def check_is_text(file: TextFile) -> None:
     """For a list of nodes, which would otherwise be refused for its encoding."""
-    is_workbook = file.suffix in (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-    if is_workbook or is_parquet(file):
-        kind = "a workbook" if is_workbook else "a Parquet table"
-        raise InputError(f"{file.name}: this list cannot be read from {kind}; save it as text")
+    if file.suffix in (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"):
+        raise InputError(f"{file.name}: this list cannot be read from a workbook; save it as text")
 
 
 def _main_file(path: Path) -> Path:

@@ -9,28 +9,20 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from spectra.errors import InputError, SpectraError
 from spectra.parallel.agree import Comm, agreeing, before, on_root
 from spectra.parallel.exchange import stream_to_root
+from spectra.parallel.startup import unfinished_files
 
 STANDARD_OUTPUT = Path("-")
-_COPY_BYTES = 1 << 24
-_DRAFT = re.compile(
-    r"(\..*)\.(\d{1,9})-[0-9a-f]{8}\.part", re.DOTALL
-)  # its stem, and its maker's pid
+_COPY_BYTES = 1 << 20
+_DRAFT = re.compile(r"(?s)(\..*)\.(\d{1,9})-[0-9a-f]{8}\.part")  # its stem, and its maker's pid
 
-_unfinished: set[Path] = set()
 _groups: list[tuple[ExitStack, list[Callable[[], None]]]] = []  # see `together`
-
-
-def remove_unfinished() -> None:
-    """Delete every half-written file. For a process that is about to be ended."""
-    for path in list(_unfinished):
-        path.unlink(missing_ok=True)
 
 
 def _draft_stem(place: Path) -> str:
@@ -69,30 +61,37 @@ def writing(path: Path) -> Iterator[None]:
         raise SpectraError(f"cannot write {path}: {reason}") from None
 
 
+def _identity(path: Path) -> tuple[int, int]:
+    """The same for every name of a file."""
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
 def check_writable(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
     """Refuse, before any work is done, outputs that cannot be made or would replace an input."""
-    places = [Path(os.path.realpath(path)) for path in outputs]
-    for path, place in zip(outputs, places, strict=True):
-        if places.count(place) > 1:
+    read, places = {_identity(path) for path in inputs if path.exists()}, set()
+    for path in outputs:
+        if (place := Path(os.path.realpath(path))) in places:
             raise InputError(f"{path} is named as an output twice; give each its own name")
+        places.add(place)
         if not place.parent.is_dir():
             raise InputError(f"cannot write {path}: there is no folder {path.parent}; create it")
         if not os.access(place.parent, os.W_OK | os.X_OK):
             raise InputError(f"cannot write {path}: no permission to write in {path.parent}")
         if place.exists() and not place.is_file():
             raise InputError(f"cannot write {path}: it is a folder or a device; name a file")
-        if place.exists() and any(each.exists() and place.samefile(each) for each in inputs):
+        if place.exists() and _identity(place) in read:
             raise InputError(f"{path} is an input, and would be overwritten; choose another name")
 
 
 @contextmanager
 def _scratch(path: Path) -> Iterator[Path]:
-    _unfinished.add(path)
+    unfinished_files.add(path)
     try:
         yield path
     finally:
         path.unlink(missing_ok=True)
-        _unfinished.discard(path)
+        unfinished_files.discard(path)
 
 
 @contextmanager
@@ -140,14 +139,13 @@ def whole_file(comm: Comm, path: Path) -> Iterator[Path]:
         on_root(comm, flush)
 
 
-def write_at(path: Path, offset: int, pieces: Iterable[Any]) -> int:
-    """Write buffers end to end from `offset`, through to the disk. Returns their size."""
+def write_at(path: Path, offset: int, pieces: Iterable[Any]) -> None:
+    """Write buffers end to end from `offset`, through to the disk."""
     with os.fdopen(os.open(path, os.O_WRONLY), "wb") as file:
         file.seek(offset)
-        size = sum(map(file.write, pieces))
+        file.writelines(pieces)
         file.flush()
         os.fsync(file.fileno())
-    return size
 
 
 def _print(comm: Comm, pieces: Iterable[bytes]) -> None:
@@ -164,23 +162,35 @@ def _print(comm: Comm, pieces: Iterable[bytes]) -> None:
                 raise
 
 
-def write_in_rank_order(comm: Comm, path: Path, pieces: Iterable[bytes]) -> None:
+@contextmanager
+def _spool(draft: Path, is_first: bool) -> Iterator[IO[bytes]]:
+    """Where a rank's pieces wait. Those of the first are in their place at once."""
+    file = draft.open("r+b") if is_first else tempfile.TemporaryFile(dir=draft.parent)  # noqa: SIM115
+    try:
+        yield file
+    finally:
+        with suppress(OSError):  # closing tries again what a full disk has refused
+            file.close()
+
+
+def write_in_rank_order(
+    comm: Comm, path: Path, pieces: Iterable[bytes], size: int | None = None
+) -> None:
     """Collective. One file of every rank's pieces. Making the pieces must not communicate.
 
-    A rank learns its offset only when the lower ones have finished, so it spools to disk first.
+    Unless all ranks give the `size` of theirs, a rank learns its offset only when the lower ones
+    have finished, so it spools to disk first.
     """
     if path == STANDARD_OUTPUT:
         _print(comm, pieces)
         return
-    with whole_file(comm, path) as draft, ExitStack() as spools:
-        with agreeing(comm), writing(path):
-            if comm.rank == 0:
-                size = write_at(draft, 0, pieces)
-            else:
-                spool = spools.enter_context(tempfile.TemporaryFile(dir=draft.parent))
+    with whole_file(comm, path) as draft, ExitStack() as stack:
+        if size is None:
+            with agreeing(comm), writing(path):
+                spool = stack.enter_context(_spool(draft, is_first=comm.rank == 0))
                 size = sum(map(spool.write, pieces))
-                spool.seek(0)
+                spool.seek(0)  # which flushes it
+            pieces = iter(lambda: spool.read(_COPY_BYTES), b"") if comm.rank else []
         offset = int(before(comm, np.array([size]))[0])
         with agreeing(comm), writing(path):
-            if comm.rank:
-                write_at(draft, offset, iter(lambda: spool.read(_COPY_BYTES), b""))
+            write_at(draft, offset, pieces)

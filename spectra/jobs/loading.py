@@ -15,6 +15,7 @@ from spectra.graph.build import build_graph
 from spectra.graph.edges import Edges
 from spectra.graph.graph import Graph
 from spectra.graph.rearrange import as_edges, reversed_links
+from spectra.jobs.room import check_room_to_build
 from spectra.jobs.task import HeldGraph, Task
 from spectra.options import Distribution, Reading
 from spectra.parallel.agree import Comm, on_root
@@ -88,6 +89,7 @@ def load_graph(
     *,
     reverse: bool = False,
     held: HeldGraph | None = None,
+    job: str = "import",
 ) -> Graph:
     """Collective. Read the graph, and order and partition it."""
     stored = None if held else on_root(comm, lambda: next(filter(is_hdf5, paths), None))
@@ -101,6 +103,8 @@ def load_graph(
     else:
         found = held.read(reading) if held else read_edges(comm, paths, reading)
         with stage(comm, "setup"):
+            if isinstance(found, Edges):
+                check_room_to_build(job, found)
             graph = _built(found, reading, distribution) if isinstance(found, Edges) else found
     with stage(comm, "setup"):
         if reading.core:
@@ -122,7 +126,13 @@ def load(
 ) -> Graph:
     """Collective. The task's graph, with its size noted and recorded."""
     graph = load_graph(
-        task.comm, task.paths, reading, distribution, reverse=reverse, held=task.graph
+        task.comm,
+        task.paths,
+        reading,
+        distribution,
+        reverse=reverse,
+        held=task.graph,
+        job=task.figures.get("command", "import"),
     )
     task.figures |= summarize(graph, with_balance)
     return graph

@@ -4,9 +4,12 @@ import math
 from collections.abc import Sequence
 
 from spectra.errors import InputError
+from spectra.formats.room import bytes_as_read
 from spectra.formats.sizes import GraphSize
+from spectra.graph.edges import Edges
 from spectra.jobs.memory import RANK, Demand, demand, gigabytes
-from spectra.parallel.agree import Comm
+from spectra.parallel.agree import Comm, total
+from spectra.parallel.columns import is_text
 from spectra.parallel.hosts import Host, survey_hosts
 from spectra.parallel.ownership import check_index_width
 from spectra.parallel.stages import counted, note
@@ -26,8 +29,23 @@ def _mend(needed: Demand, hosts: Sequence[Host]) -> str:
 
 def check_room(comm: Comm, job: str, size: GraphSize, options: Sequence[object] = ()) -> None:
     """Collective. Refuses only what cannot fit, and warns of what is unlikely to."""
+    _check_demand(comm, job, size, demand(job, size, options))
+
+
+def check_room_to_build(job: str, edges: Edges) -> None:
+    """Collective. The same for links that have been read, whose number is only now known."""
+    comm, names = edges.nodes.owners.comm, edges.nodes.names
+    links = total(comm, sum(len(block.sources) for block in edges.blocks))
+    name_bytes = total(comm, names.nbytes if is_text(names) else 0)
+    size = GraphSize(edges.nodes.owners.total, links, edges.weighted, name_bytes)
+    held, working = bytes_as_read(links, edges.weighted), demand(job, size)
+    building = held + links * (12 if edges.weighted else 4)  # the rows beside the blocks
+    _check_demand(comm, job, size, Demand(max(held, working.least), max(building, working.usual)))
+
+
+def _check_demand(comm: Comm, job: str, size: GraphSize, needed: Demand) -> None:
     check_index_width(size.nodes, -(-size.links // comm.size), size.links)
-    needed, hosts = demand(job, size, options), survey_hosts(comm)
+    hosts = survey_hosts(comm)
     room = sum(host.memory for host in hosts)
     least, usual = needed.least + comm.size * RANK.least, needed.usual + comm.size * RANK.usual
     if usual <= room:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from spectra.distribute.partition import for_storing, require_library
-from spectra.formats.export import check_export_name, export_graph, export_paths
+from spectra.formats.export import export_graph, export_paths
 from spectra.formats.store import write_graph
 from spectra.graph.graph import Graph
 from spectra.jobs.loading import load
@@ -15,8 +15,6 @@ from spectra.parallel.stages import stage
 
 def planned_files(outputs: Sequence[Path], parts: int | None) -> list[Path]:
     """Every file that `save_graph` may write. Refuses names that it could not."""
-    for path in outputs:
-        check_export_name(path)
     return list(dict.fromkeys(each for path in outputs for each in export_paths(path, parts)))
 
 

@@ -30,13 +30,19 @@ def text_from(offsets: Longs, data: Bytes) -> Text:
     return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
 
 
-def text_parts(text: Text) -> tuple[Longs, Bytes]:
-    """The inverse of `text_from`, with offsets that start at 0."""
+def text_buffers(text: Text) -> tuple[Longs, Bytes]:
+    """The inverse of `text_from`. Nothing is copied, so a slice has the bytes round it too."""
     if len(text) == 0:
         return np.zeros(1, np.int64), np.empty(0, np.uint8)
     _, offset_buffer, data = text.buffers()
     offsets = np.frombuffer(offset_buffer, np.int64, len(text) + 1, 8 * text.offset)
-    return offsets - offsets[0], np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+    return offsets, np.frombuffer(data or b"", np.uint8)
+
+
+def text_parts(text: Text) -> tuple[Longs, Bytes]:
+    """The text's own bytes, and offsets into them that start at 0."""
+    offsets, data = text_buffers(text)
+    return offsets - offsets[0], data[offsets[0] : offsets[-1]]
 
 
 def offsets_of(lengths: Array) -> Longs:

@@ -5,7 +5,6 @@ import os
 import re
 import resource
 import socket
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spectra.errors import InputError
-from spectra.parallel.agree import Comm
+from spectra.parallel.agree import Comm, agreeing
+from spectra.parallel.startup import usable_cores
 
 _CGROUP_LIMITS = {"": ("", "memory.max"), "memory": ("memory", "memory.limit_in_bytes")}  # v2, v1
 
@@ -25,6 +25,7 @@ class Host:
     cores: int
     memory: float  # bytes, for its ranks together
     memory_set_by: str
+    memory_used: int  # by its ranks
 
 
 def cgroup_limits(memberships: str, root: Path) -> Iterator[int]:
@@ -46,7 +47,7 @@ def _slurm_limit() -> float:
     return (number("SLURM_MEM_PER_NODE") or by_cores or math.inf) * 2**20  # 0 is the whole node
 
 
-def _memory_limit() -> tuple[float, str]:
+def memory_limit() -> tuple[float, str]:
     """The most that this host's ranks could have, and what says so."""
     if stated := os.environ.get("SPECTRA_HOST_GB"):
         if not re.fullmatch(r"\d*\.?\d+", stated) or float(stated) == 0:
@@ -62,19 +63,40 @@ def _memory_limit() -> tuple[float, str]:
     return min([(machine, "the machine"), *limits])
 
 
+def private_memory() -> int:
+    """The bytes that this process holds and shares with none. 0 except on Linux."""
+    with suppress(OSError):
+        status = Path("/proc/self/status").read_bytes()
+        return 1024 * sum(map(int, re.findall(rb"(?:RssAnon|VmSwap):\s*(\d+)", status)))
+    return 0
+
+
+def _place() -> tuple[str, str | None]:
+    """SLURM may run several nodes on one machine."""
+    return socket.gethostname(), os.environ.get("SLURMD_NODENAME")
+
+
+def _hosts_by_place(comm: Comm) -> dict[tuple[str, str | None], Host]:
+    space = resource.getrlimit(resource.RLIMIT_AS)[0]
+    with agreeing(comm):
+        limits = memory_limit(), math.inf if space == resource.RLIM_INFINITY else space
+    by_place = defaultdict(list)
+    for place, *rank in comm.allgather((_place(), usable_cores(), *limits, private_memory())):
+        by_place[place].append(rank)
+    hosts = {}
+    for (machine, node), ranks in by_place.items():
+        core_sets, memories, spaces, used = zip(*ranks, strict=True)
+        cores = len(set().union(*core_sets))
+        memory, set_by = min(max(memories), (sum(spaces), "ulimit -v"))
+        hosts[machine, node] = Host(node or machine, len(ranks), cores, memory, set_by, sum(used))
+    return hosts
+
+
 def survey_hosts(comm: Comm) -> list[Host]:
     """Collective."""
-    cores = os.sched_getaffinity(0) if sys.platform == "linux" else range(os.cpu_count() or 1)
-    space = resource.getrlimit(resource.RLIMIT_AS)[0]
-    mine = set(cores), _memory_limit(), math.inf if space == resource.RLIM_INFINITY else space
-    # SLURM may run several nodes on one machine.
-    place = socket.gethostname(), os.environ.get("SLURMD_NODENAME")
-    by_place = defaultdict(list)
-    for where, rank in comm.allgather((place, mine)):
-        by_place[where].append(rank)
-    hosts = []
-    for (machine, node), ranks in by_place.items():
-        core_sets, limits, spaces = zip(*ranks, strict=True)
-        limit = min(max(limits), (sum(spaces), "ulimit -v"))
-        hosts.append(Host(node or machine, len(ranks), len(set().union(*core_sets)), *limit))
-    return hosts
+    return list(_hosts_by_place(comm).values())
+
+
+def own_host(comm: Comm) -> Host:
+    """Collective."""
+    return _hosts_by_place(comm)[_place()]

@@ -18,6 +18,8 @@ LAUNCH_MEND = (
     "or the mpiexec of the MPI that mpi4py was built with"
 )
 
+unfinished_files: set[Path] = set()  # `abort` deletes them
+
 
 def from_launcher(*names: str) -> int:
     """The first of these variables that the launcher has set, or 0."""
@@ -40,9 +42,14 @@ def network_settings() -> dict[str, str]:
     return {"MPIR_CVAR_CH4_NETMOD": "ofi"} if is_affected else {}
 
 
+def usable_cores() -> set[int]:
+    """Those that this process may run on."""
+    return os.sched_getaffinity(0) if sys.platform == "linux" else set(range(os.cpu_count() or 1))
+
+
 def waiting_settings() -> dict[str, str]:
     """With more ranks than cores, those that wait would hog the cores."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = len(usable_cores())
     is_crowded = from_launcher("MPI_LOCALNRANKS") > cores > 1 or os.cpu_count() == 1
     return {"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"} if is_crowded else {}
 
@@ -96,14 +103,10 @@ def all_ranks_arrive(comm: "Comm", seconds: float = MEETING_SECONDS) -> bool:
     return True
 
 
-def _remove_unfinished_files() -> None:
-    if output := sys.modules.get("spectra.formats.output"):
-        getattr(output, "remove_unfinished", lambda: None)()  # it may be half imported
-
-
 def abort(code: int) -> NoReturn:
     """End every rank, whatever the others are doing."""
-    _remove_unfinished_files()
+    for path in list(unfinished_files):
+        path.unlink(missing_ok=True)
     sys.stderr.flush()
     if has_mpi_started() and (world := sys.modules["mpi4py.MPI"].COMM_WORLD).size > 1:
         time.sleep(0.2)  # for the launcher to pass the message on, and the others to tidy up

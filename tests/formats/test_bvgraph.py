@@ -100,7 +100,8 @@ def test_urls_and_sides(comm, write):
 @pytest.mark.parametrize(
     ("changes", "expected"),
     [
-        ({"arcs": 10**12}, "promises 1,000,000,000,000 links"),
+        ({"arcs": 10**6}, "promises 1,000,000 links"),
+        ({"arcs": 10**15}, "links take 8,000,000.00 GB to read"),
         ({"nodes": 10**12}, "too short"),
         ({"nodes": 95}, "damaged"),
         ({"nodes": "x"}, "nodes is missing or out of range"),

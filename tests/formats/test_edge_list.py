@@ -275,3 +275,18 @@ def test_any_text_reads_alike_however_it_is_cut_up(comm, write, monkeypatch, tex
     alone.Free()
     shrink(monkeypatch, chunk)
     assert outcome(comm) == expected
+
+
+@for_all(
+    weights=st.lists(
+        st.from_regex(r"[0-9]{1,9}(\.[0-9]{0,9})?|\.[0-9]{1,9}|[0-9]\.5e-3", fullmatch=True),
+        min_size=1,
+        max_size=6,
+    ),
+    delimiter=st.sampled_from("\t, "),
+)
+def test_weights_are_the_nearest_doubles(comm, write, monkeypatch, weights, delimiter):
+    shrink(monkeypatch, 64, rows=2)
+    text = "".join(f"{k}{delimiter}7{delimiter}{weight}\n" for k, weight in enumerate(weights))
+    _, links = read(comm, write("e", text), weight="3")
+    assert [weight for *_, weight in links] == list(map(float, weights))

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from spectra.errors import InputError, SpectraError
 from spectra.formats.export import export_graph, export_paths
-from spectra.formats.exporters import edge_list
+from spectra.formats.exporters import edge_list, outgoing
 from spectra.formats.reading import read_edges
 from spectra.formats.store import read_graph
 from spectra.graph import edges
@@ -30,6 +30,7 @@ some_links = st.lists(st.tuples(node, node, st.sampled_from([1, 2, 0.1, 1e300]))
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch, caplog):
     monkeypatch.setattr(edges, "BLOCK_LINKS", 4)
+    monkeypatch.setattr(outgoing, "BATCH_LINKS", 3)
     caplog.set_level(logging.INFO, "spectra")
 
 

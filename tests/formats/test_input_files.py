@@ -9,6 +9,7 @@ import pytest
 
 from spectra.formats.reading import read_edges
 from spectra.formats.text import fields, files, sample, scanner
+from spectra.formats.text.pieces import share_out
 from spectra.options import Reading
 from tests.formats.reading import read, refusal, summary
 from tests.launching import ROOT, launch
@@ -53,9 +54,9 @@ def test_no_rank_holds_all_of_an_archive(comm, write, monkeypatch, packing):
 
 
 def test_plain_text_is_shared_by_bytes_and_small_archives_by_file():
-    pieces = files.share_out([99], [True], 2)
+    pieces = share_out([99], [True], 2)
     assert pieces == [[(0, 0, 50)], [(0, 50, files.TO_THE_END)]]
-    shares = files.share_out([10, 11, 9, 10], [False] * 4, 2)
+    shares = share_out([10, 11, 9, 10], [False] * 4, 2)
     assert [[piece.file for piece in share] for share in shares] == [[0, 1], [2, 3]]
 
 

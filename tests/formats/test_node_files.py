@@ -63,10 +63,33 @@ def test_a_header_in_a_later_part_of_the_nodes_is_refused(comm, write, folder, g
     assert "seems to have a header" in refusal(comm, write("e", "1 2\n"), nodes=folder / "v")
 
 
-def test_lists_that_are_not_text_are_refused_as_such(comm, write):
+def parquet_of(**columns):
+    pq.write_table(pa.table(columns), sink := pa.BufferOutputStream(), row_group_size=2)
+    return sink.getvalue().to_pybytes()
+
+
+def test_nodes_and_labels_in_parquet(comm, write, folder):
+    links = write("e", "1 2\n2 0\n")
+    expected = ["a", "b", "c", "3"], [("b", "c"), ("c", "a")]
+    write("v/1.parquet", parquet_of(name=["c", "a"], size=[5, 5], id=[2, 0]))
+    write("v/2.parquet", parquet_of(name=[None, "b"], size=[5, 5], id=[3.0, 1.0]))
+    assert read(comm, links, nodes=folder / "v") == expected
+    assert read(comm, links, nodes=write("n", parquet_of(v=[2, 9, 1, 0])))[0] == list("0129")
+    for columns in ({"x": list("abc3")}, {"size": [5] * 4, "URL": list("abc3")}):
+        assert read(comm, links, labels=write("l", parquet_of(**columns))) == expected
+    for flag, columns, complaint in (
+        ("labels", {"x": ["a", "b", None, "c"]}, "row 3: a name is blank"),
+        ("labels", {"x": ["a"], "y": ["b"]}, "which column holds the labels"),
+        ("nodes", {"id": [0, 1, 2, 1], "label": list("abcd")}, "row 4: the id of 'd'"),
+        ("nodes", {"id": pa.array([], pa.int64())}, "lists no nodes"),
+    ):
+        assert complaint in refusal(comm, links, **{flag: write("bad", parquet_of(**columns))})
+
+
+def test_lists_that_cannot_be_read_are_refused_as_what_they_are(comm, write):
     links, table, book = write("e", "1 2\n"), write("v", b"PAR1\x15\0"), write("v.xlsx", b"PK\3\4")
     for flag in ("nodes", "labels"):
-        assert "from a Parquet table" in refusal(comm, links, **{flag: table})
+        assert "as a Parquet table" in refusal(comm, links, **{flag: table})
         assert "from a workbook" in refusal(comm, links, **{flag: book})
     with pytest.raises(InputError, match="from a workbook"):
         values(comm, book)

@@ -9,7 +9,7 @@ from spectra.api.inputs.naming import Naming, Side
 from spectra.api.inputs.stripes import NAME, Stripe
 from spectra.compiled import Doubles, Hashes, Indices, Longs, Out, helper, kernel
 from spectra.errors import InputError
-from spectra.formats.node_lists import check_declared_size
+from spectra.formats.room import check_declared_size
 from spectra.graph.build import NO_WEIGHTS, check_link_counts, count_ids, count_out_degrees
 from spectra.graph.edges import Edges, Nodes
 from spectra.graph.graph import Graph

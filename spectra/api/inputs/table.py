@@ -15,10 +15,10 @@ from spectra.api.part import OR_PARTS
 from spectra.errors import InputError
 from spectra.formats.links import Links, numbered
 from spectra.formats.node_lists import NodeList
-from spectra.formats.readers.parquet import cells_of, shown_cells
 from spectra.formats.tabular.batches import Batch, Ledger
 from spectra.formats.tabular.layout import Layout, Sample, find_layout
 from spectra.formats.tabular.link_rows import LinkRows
+from spectra.formats.tabular.parquet import cells_of, shown_cells
 from spectra.formats.text.sample import SAMPLE_ROWS
 from spectra.graph.edges import Edges
 from spectra.options import Reading, require

@@ -9,13 +9,13 @@ from mpi4py import MPI
 
 from spectra.errors import InputError
 from spectra.formats.delimited import Fields, plain_suffix, write_delimited, write_lines
-from spectra.formats.exporters.outgoing import Outgoing, companion
+from spectra.formats.exporters.outgoing import Outgoing, companion, fields_of, sides_of
 from spectra.formats.output import STANDARD_OUTPUT
 from spectra.formats.tables import batches_of, write_parquet
-from spectra.graph.edges import Nodes
+from spectra.graph.edges import EdgeBlock
 from spectra.graph.numbering import repeats
 from spectra.parallel.agree import Comm, agreeing, anywhere, total
-from spectra.parallel.columns import as_text, is_text
+from spectra.parallel.columns import Column, is_text, take, text_buffers
 from spectra.parallel.stages import counted, note
 
 _BARE = (".txt", ".el", ".edges")  # other tools expect nothing but numbers in these
@@ -36,10 +36,16 @@ def _text_writer(links: Outgoing, path: Path) -> _Writer:
     fields = Fields(path, delimiter)
     names = links.extended(fields(links.nodes.names))  # formatted once a node, not once a link
     fields.report(links.comm)
+    widths = np.diff(text_buffers(names)[0]) + 1  # with the delimiter or the line break
+
+    def size_of(batch: EdgeBlock) -> int:
+        return int(widths.take(batch.sources).sum() + widths.take(batch.targets).sum())
 
     def write(comm: Comm, file: Path, start: int, stop: int) -> None:
-        batches = (list(map(as_text, batch)) for batch in links.batches(names, start, stop))
-        write_lines(comm, file, batches, delimiter, heading)
+        is_sized = links.weights is None and comm.size > 1  # which spares the ranks a spool
+        size = sum(map(size_of, links.batches(start, stop))) if is_sized else None
+        batches = (fields_of(batch, names) for batch in links.batches(start, stop))
+        write_lines(comm, file, batches, delimiter, heading, size)
 
     return write
 
@@ -48,8 +54,11 @@ def _parquet_writer(links: Outgoing) -> _Writer:
     names = links.extended(links.nodes.names)
     like = dict(zip(_headings(links), [names, names, links.weights], strict=False))
 
+    def columns_of(batch: EdgeBlock) -> list[Column]:
+        return [take(names, batch.sources), take(names, batch.targets), batch.weights][: len(like)]
+
     def write(comm: Comm, file: Path, start: int, stop: int) -> None:
-        write_parquet(comm, file, like, links.batches(names, start, stop), {})
+        write_parquet(comm, file, like, map(columns_of, links.batches(start, stop)), {})
 
     return write
 
@@ -71,15 +80,8 @@ def _write_parts(links: Outgoing, files: list[Path], write: _Writer) -> None:
         write(links.comm, *part)
 
 
-def _sides(nodes: Nodes) -> dict[str, slice]:
-    """This rank's nodes in each name space, by the option that declares them."""
-    rows = int(np.sum(~nodes.is_column()))
-    sides = {"row-nodes": slice(rows), "column-nodes": slice(rows, None)}
-    return {"nodes": slice(None)} if nodes.row_count is None else sides
-
-
 def _check_distinct_names(links: Outgoing, path: Path) -> None:
-    for side in _sides(links.nodes).values():
+    for side in sides_of(links.nodes).values():
         if anywhere(links.comm, repeats(links.comm, links.nodes.names[side]).any()):
             raise InputError(
                 f"{path}: some nodes have the same name, and an edge list would merge them; "
@@ -88,10 +90,13 @@ def _check_distinct_names(links: Outgoing, path: Path) -> None:
 
 
 def _keep_isolated_nodes(links: Outgoing, path: Path) -> None:
-    for flag, side in _sides(links.nodes).items():
+    for prefix, side in sides_of(links.nodes).items():
         if not (isolated := total(links.comm, links.is_isolated()[side].sum())):
             continue
-        missing = f"{counted(isolated, flag[:-1].removesuffix('-node'))} without links"
+        flag, missing = (
+            f"{prefix}nodes",
+            f"{counted(isolated, prefix[:-1] or 'node')} without links",
+        )
         if path == STANDARD_OUTPUT:
             note(f"{path}: left out {missing}; an export to a file would keep them")
             continue

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from spectra.compiled import Longs
 from spectra.errors import InputError
 from spectra.formats.delimited import write_lines
-from spectra.formats.exporters.outgoing import companion
+from spectra.formats.exporters.outgoing import companion, sides_of
 from spectra.formats.tables import batches_of
 from spectra.graph.edges import Nodes
 from spectra.parallel.agree import anywhere
@@ -34,9 +34,7 @@ def write_labels(nodes: Nodes, path: Path) -> None:
             f"{path} keeps names in a label file, one a line, but some have a line break or a "
             "space or byte-order mark at one end; export to .tsv, .parquet or .h5"
         )
-    rows = int(np.sum(~nodes.is_column()))
-    sides = {"row-labels": names[:rows], "column-labels": names[rows:]}
-    labels = {"labels": names} if nodes.row_count is None else sides
+    labels = {f"{prefix}labels": names[side] for prefix, side in sides_of(nodes).items()}
     for flag, side in labels.items():
         write_lines(comm, companion(path, flag), batches_of({flag: side}), "")
     flags = " ".join(f"--{flag} {companion(path, flag)}" for flag in labels)

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from spectra.formats.delimited import write_lines
 from spectra.formats.exporters.labels import numbers_of, write_labels
-from spectra.formats.exporters.outgoing import Outgoing
+from spectra.formats.exporters.outgoing import Outgoing, fields_of
+from spectra.graph.edges import EdgeBlock
 from spectra.parallel.agree import total
-from spectra.parallel.columns import as_text, take
+from spectra.parallel.columns import as_text
 from spectra.parallel.stages import note
 
 
@@ -20,12 +19,12 @@ def write_matrix_market(links: Outgoing, path: Path) -> None:
     ids = links.global_ids()
     numbers = as_text(numbers_of(nodes, ids))
 
-    def entries() -> Iterator[list[np.ndarray]]:
-        for batch in links.batches(np.arange(len(ids), dtype=np.uint32)):
-            kept = ids[batch[0]] >= ids[batch[1]] if links.undirected else slice(None)
-            yield [column[kept] for column in batch]
+    def entries() -> Iterator[EdgeBlock]:
+        for batch in links.batches():
+            kept = ids[batch.sources] >= ids[batch.targets] if links.undirected else slice(None)
+            yield batch.select(kept)
 
-    count = total(links.comm, sum(len(batch[0]) for batch in entries()))
+    count = total(links.comm, sum(len(batch.sources) for batch in entries()))
     shape = [nodes.owners.total] * 2
     if nodes.row_count is not None:
         shape = [nodes.row_count, nodes.owners.total - nodes.row_count]
@@ -35,5 +34,4 @@ def write_matrix_market(links: Outgoing, path: Path) -> None:
     heading = (
         f"%%MatrixMarket matrix coordinate {field} {symmetry}\n{shape[0]} {shape[1]} {count}\n"
     )
-    batches = ([take(numbers, i), take(numbers, j), *map(as_text, w)] for i, j, *w in entries())
-    write_lines(links.comm, path, batches, " ", heading)
+    write_lines(links.comm, path, (fields_of(batch, numbers) for batch in entries()), " ", heading)

@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spectra.errors import InputError
-from spectra.formats.delimited import joined, write_lines
+from spectra.formats.delimited import write_lines
 from spectra.formats.exporters.labels import write_labels
 from spectra.formats.exporters.outgoing import Outgoing
+from spectra.formats.joining import joined
 from spectra.graph.graph import Graph, row_chunks
 from spectra.parallel.agree import anywhere
 from spectra.parallel.columns import Text, as_text, take

@@ -8,13 +8,16 @@ import numpy as np
 
 from spectra.compiled import Longs
 from spectra.formats.delimited import plain_suffix
-from spectra.graph import edges
+from spectra.formats.joining import Part, Picked
+from spectra.graph.edges import EdgeBlock, Nodes
 from spectra.graph.graph import Graph
 from spectra.graph.rearrange import reversed_links
-from spectra.parallel.columns import Column, concatenate, take
+from spectra.parallel.columns import Column, Text, as_text, concatenate
 from spectra.parallel.exchange import fetch
 from spectra.parallel.halo import localize
 from spectra.parallel.ownership import Ownership
+
+BATCH_LINKS = 1 << 16  # so that their lines stay in the cache
 
 
 def _stem(path: Path) -> str:
@@ -30,6 +33,13 @@ def part_path(path: Path, part: int) -> Path:
 def companion(path: Path, flag: str) -> Path:
     """The file beside an export that the reading option `--flag` takes."""
     return path.with_name(f"{_stem(path)}.{flag}.{'tsv' if flag.endswith('nodes') else 'txt'}")
+
+
+def sides_of(nodes: Nodes) -> dict[str, slice]:
+    """This rank's nodes in each name space, by how the options that declare those start."""
+    rows = int(np.sum(~nodes.is_column()))
+    sides = {"row-": slice(rows), "column-": slice(rows, None)}
+    return {"": slice(None)} if nodes.row_count is None else sides
 
 
 class Outgoing:
@@ -59,15 +69,19 @@ class Outgoing:
     def is_isolated(self) -> np.ndarray:
         return (np.diff(self.offsets) == 0) & (self.in_degrees == 0)
 
-    def batches(
-        self, names: Column, start: int = 0, stop: int | None = None
-    ) -> Iterator[list[Column]]:
-        """Sources, targets and any weights of this rank's links among `start` to `stop` of all."""
+    def batches(self, start: int = 0, stop: int | None = None) -> Iterator[EdgeBlock]:
+        """This rank's links among `start` to `stop` of all."""
         bounds = np.array([start, self.links.total if stop is None else stop]) - self.links.start
         begin, end = bounds.clip(0, self.links.count)
-        for first, last in pairwise([*range(begin, end, edges.BLOCK_LINKS), end]):
+        for first, last in pairwise([*range(begin, end, BATCH_LINKS), end]):
             low, high = np.searchsorted(self.offsets, [first, last - 1], side="right")
             lengths = np.diff(self.offsets[low - 1 : high + 1].clip(first, last))
-            ends = np.repeat(np.arange(low - 1, high), lengths), self.targets[first:last]
-            weights = [] if self.weights is None else [self.weights[first:last]]
-            yield [*(take(names, ids) for ids in ends), *weights]
+            sources = np.repeat(np.arange(low - 1, high, dtype=np.uint32), lengths)
+            weights = None if self.weights is None else self.weights[first:last]
+            yield EdgeBlock(sources, self.targets[first:last], weights)
+
+
+def fields_of(links: EdgeBlock, names: Text) -> list[Part]:
+    """The names of both ends, and any weights."""
+    weights = [] if links.weights is None else [as_text(links.weights)]
+    return [Picked(names, links.sources), Picked(names, links.targets), *weights]

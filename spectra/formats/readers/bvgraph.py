@@ -13,6 +13,7 @@ import numpy as np
 
 from spectra.compiled import Bytes, Flags, Indices, Longs
 from spectra.errors import InputError
+from spectra.formats.binary import reading_binary
 from spectra.formats.links import Links
 from spectra.formats.readers.bvgraph_codes import DAMAGED, decode_lists, find_lists
 from spectra.formats.readers.common import (
@@ -20,8 +21,8 @@ from spectra.formats.readers.common import (
     declared_spans,
     matrix_file,
     read_properties,
-    reading_binary,
 )
+from spectra.formats.room import check_stated_links
 from spectra.formats.tabular.batches import Ledger
 from spectra.formats.text.files import TextFile
 from spectra.options import Reading
@@ -175,6 +176,7 @@ def read(comm: Comm, files: Sequence[TextFile], reading: Reading) -> Links:
     graph = on_root(comm, lambda: _heading(file))
     links, shape = Links(Ledger([file.name]), reading.two_sided, False), [graph.nodes] * 2
     links.spans = on_root(comm, lambda: declared_spans(comm, file.name, shape, 0, links.two_sided))
+    check_stated_links(comm, file.name, graph.arcs, weighted=False)
     slow = graph.offsets is None and comm.size > 1
     advice = "; without its .offsets file, each rank decodes all before its share"
     note(f"{file.name}: BVGraph{advice * slow}")

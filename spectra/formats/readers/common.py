@@ -1,7 +1,6 @@
 """What formats with a heading share: one file, stated sizes, and entries that are indices."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from spectra.compiled import Array
 from spectra.errors import InputError
 from spectra.formats.links import Links
-from spectra.formats.node_lists import check_declared_size
+from spectra.formats.room import check_declared_size
 from spectra.formats.tabular.batches import Batch, Ledger, shown
 from spectra.formats.tabular.cells import indexed, weighed
 from spectra.formats.tabular.layout import filled
@@ -38,22 +37,6 @@ def matrix_file(files: Sequence[TextFile], reading: Reading, kind: str) -> TextF
     reading.refuse_column_options(reason := f"{files[0].name} is {kind}")
     reading.refuse(reason, "--delimiter", "--first-id")
     return only_file(files, kind)
-
-
-@contextmanager
-def reading_binary(file: TextFile, kind: str, *failures: type[Exception]) -> Iterator[None]:
-    """For formats that are read in place, by libraries that fail in their own ways."""
-    if file.is_pipe or file.is_named_like_archive:
-        raise InputError(f"{file.name}: {kind} cannot be read from a pipe or an archive; unpack it")
-    failures += (OSError,)
-    try:
-        yield
-    except failures as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(
-            f"cannot read {file.name} as {kind} ({reason}); "
-            "copy or save it again, or check --format"
-        ) from None
 
 
 def read_properties(path: Path) -> dict[str, str]:
@@ -121,7 +104,8 @@ def read_coordinates(
         links.spans = spans
         return links, count + ledger.skipped
 
-    table = Table(NUMBERS, Shape(range(2 + weighted), 2 + values, 2 + values), Heading(rows=1))
+    shape = Shape(range(2 + weighted), 2 + values, 2 + values, weight=2)
+    table = Table(NUMBERS, shape, Heading(rows=1))
     (links, count), _ = read_rows(comm, [file], table, collect, reading.skip_bad_rows)
     return links, total(comm, count)
 

@@ -80,7 +80,8 @@ def read_counting_rows(
             skipped_here += ledger.skipped - before
         return rows, rows.count + ledger.skipped - skipped_here
 
-    shape = Shape(layout.wanted(), layout.width, layout.width)
+    weight = None if layout.weight is None or plan.decimal_commas else 2
+    shape = Shape(layout.wanted(), layout.width, layout.width, weight)
     heading = Heading(layout.header, plan.remarks + layout.heading_rows, plan.remarks > 0)
     if len(files) > 1:
         heading = replace(heading, shows_header=partial(shows_header, reading))

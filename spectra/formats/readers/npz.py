@@ -10,13 +10,13 @@ import numpy as np
 import scipy.sparse
 
 from spectra.errors import InputError
+from spectra.formats.binary import reading_binary
 from spectra.formats.links import Links
 from spectra.formats.readers.common import (
     add_entries,
     check_real,
     declared_spans,
     matrix_file,
-    reading_binary,
 )
 from spectra.formats.tabular.batches import Ledger
 from spectra.formats.text.files import TextFile

@@ -10,6 +10,7 @@ import numpy as np
 
 from spectra.compiled import Array
 from spectra.errors import InputError
+from spectra.formats.binary import reading_binary
 from spectra.formats.links import Links
 from spectra.formats.readers.common import (
     add_entries,
@@ -17,8 +18,8 @@ from spectra.formats.readers.common import (
     check_real,
     declared_spans,
     matrix_file,
-    reading_binary,
 )
+from spectra.formats.room import check_stated_links
 from spectra.formats.tabular.batches import Ledger
 from spectra.formats.text.files import TextFile
 from spectra.graph import edges
@@ -31,7 +32,7 @@ from spectra.parallel.stages import counted, note
 
 _KIND = "a PETSc matrix"
 _MATRIX = 1211216
-_FOLLOWERS = (_MATRIX, 1211214, 1211218)  # a matrix, a vector or an index set may come next
+_FOLLOWERS = range(1211211, 1211225)  # the class ids of whatever may be stored next
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ def read(comm: Comm, files: Sequence[TextFile], reading: Reading) -> Links:
     matrix = on_root(comm, lambda: _heading(comm, file, reading))
     rows, columns = map(len, matrix.spans)
     note(f"{file.name}: PETSc binary, {rows:,} x {columns:,}, {counted(matrix.entries, 'value')}")
+    check_stated_links(comm, file.name, matrix.entries, not reading.unweighted)
     owners, lengths = _row_lengths(comm, file, matrix)
     entries = Ownership.of_counts(comm, int(lengths.sum()))
     check_count(f"{file.name}, its heading", matrix.entries, entries.total)

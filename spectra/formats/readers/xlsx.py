@@ -11,8 +11,9 @@ import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook
 
 from spectra.errors import InputError
+from spectra.formats.binary import reading_binary
 from spectra.formats.links import Links
-from spectra.formats.readers.common import only_file, reading_binary
+from spectra.formats.readers.common import only_file
 from spectra.formats.tabular.batches import Batch, Ledger, shown
 from spectra.formats.tabular.cells import uses_decimal_commas
 from spectra.formats.tabular.column_words import plain

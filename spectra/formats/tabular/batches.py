@@ -18,7 +18,7 @@ _SHOWN = 80  # characters of a cell in a message
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive rows of one file. Columns are text, or int64 where that says the same.
+    """Consecutive rows of one file. Columns are text, or numbers where those say the same.
 
     A reader may write its next batch over these arrays, so copy what is to be kept.
     """

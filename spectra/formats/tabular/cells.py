@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from spectra.compiled import Doubles, Flags
 from spectra.errors import InputError
 from spectra.formats.tabular.batches import Batch, Ledger, cell, shown
-from spectra.parallel.columns import Column, Text, as_text, is_text, text_parts
+from spectra.parallel.columns import Column, Text, as_text, is_text, text_buffers
 
 _EXPONENT = r"([eE][+-]?[0-9]+)?"
 _POINTED = rf"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}"
@@ -67,7 +67,7 @@ def numbers_in(column: Column, decimal_commas: bool = False) -> Doubles:
 def blank(column: Column) -> Flags:
     if not is_text(column):
         return np.zeros(len(column), np.bool_)
-    return np.diff(text_parts(column)[0]) == 0
+    return np.diff(text_buffers(column)[0]) == 0
 
 
 def named(batch: Batch, ledger: Ledger, count: int) -> Batch:
@@ -97,6 +97,10 @@ def indexed(batch: Batch, ledger: Ledger, k: int, span: range) -> Batch:
     )
 
 
+def are_weights(numbers: Doubles) -> Flags:
+    return (numbers >= 0) & (numbers < np.inf)
+
+
 def _weight_fault(text: str, value: float, advice: str) -> str:
     if not text:
         return f"the weight is missing; fill it in{advice}"
@@ -114,7 +118,7 @@ def weighed(
     columns[k] = weights = numbers_in(cells, decimal_commas)
     return ledger.reject(
         replace(batch, columns=columns),
-        ~((weights >= 0) & (weights < np.inf)),
+        ~are_weights(weights),
         lambda row: _weight_fault(cell(cells, row), weights[row], advice),
     )
 

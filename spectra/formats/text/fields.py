@@ -1,4 +1,4 @@
-"""The kernel that splits lines into fields, and reads those that are plain integers on its way.
+"""The kernels that split lines into fields, and read those that are plain numbers.
 
 The text ends with a line break and a word of padding, so only a search for a closing quote has to
 watch for its end.
@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from spectra.compiled import Bytes, Longs, Out, helper, kernel
+from spectra.compiled import Bytes, Doubles, Longs, Out, helper, kernel
 from spectra.graph.name_table import WORD, word_at
 
-TAB, LF, CR, SPACE, QUOTE, HASH, PERCENT, ZERO = b'\t\n\r "#%0'
+TAB, LF, CR, SPACE, QUOTE, HASH, PERCENT, POINT, ZERO = b'\t\n\r "#%.0'
 TEXT, ESCAPED, BAD_QUOTES, UNFINISHED = -1, -2, -3, -4  # a field's value, if it is no integer
 NO_QUOTES, LENIENT_QUOTES, STRICT_QUOTES = range(3)
 NO_COMMENTS, SPACED_COMMENTS, ALL_COMMENTS = range(3)
 QUOTED_BYTES = 1 << 22  # how far a closing quote is looked for
 _MARK, _MARK_MASK = np.uint64(0xBFBBEF), np.uint64(0xFFFFFF)  # UTF-8's byte-order mark in a word
+_EXACT_DIGITS = 15  # a double holds any integer of this length
 _ONES = np.uint64(0x0101010101010101)
 _POWERS = 10 ** np.arange(WORD + 1, dtype=np.uint64)
 
@@ -155,22 +156,62 @@ def _store(values: Longs, bounds: Longs, place: int, value: int, first: int, las
 
 
 @helper
-def _integer_pairs(
-    data: Bytes, position: int, stop: int, delimiter: int, values: Longs, bounds: Longs, rows: int
+def _plain_rows(
+    data: Bytes,
+    position: int,
+    stop: int,
+    delimiter: int,
+    values: Longs,
+    bounds: Longs,
+    rows: int,
+    room: int,
 ) -> tuple[int, int]:
-    """Take rows while they are just two integers, which most large files are from end to end."""
-    room = len(values) >> 1
+    """Take rows while they are just two integers, and a number if `values` has room for a third.
+
+    Most large files are that from end to end.
+    """
+    has_third = len(values) > 2 * room
     while position < stop and rows < room:
         source, middle = _integer(data, position)
         if source < 0 or _at(data, middle) != delimiter:
             break
         target, last = _integer(data, middle + 1)
-        if target < 0 or _at(data, last) != LF:
+        if target < 0:
             break
         _store(values, bounds, rows, source, position, middle)
         _store(values, bounds, room + rows, target, middle + 1, last)
+        if has_third:
+            if _at(data, last) != delimiter:
+                break
+            first = last + 1
+            weight, last = _integer(data, first)
+            if last == first:
+                break
+            if _at(data, last) == POINT:
+                weight, last = TEXT, _integer(data, last + 1)[1]
+            _store(values, bounds, 2 * room + rows, weight, first, last)
+        if _at(data, last) != LF:
+            break
         position, rows = last + 1, rows + 1
     return position, rows
+
+
+@kernel
+def read_decimals(data: Bytes, bounds: Longs, numbers: Out[Doubles]) -> None:
+    """The value of each field that is a short decimal such as 12.5, and NaN for the others.
+
+    Both sides of the division are exact, so the quotient is the nearest double.
+    """
+    for row in range(len(numbers)):
+        start, stop = bounds[2 * row], bounds[2 * row + 1]
+        whole, digits = _digits(data, start)
+        fraction, places, end = np.uint64(0), 0, start + digits
+        if _at(data, end) == POINT:
+            fraction, places = _digits(data, end + 1)
+            end += 1 + places
+        is_short = (end == stop) & (0 < digits + places <= _EXACT_DIGITS)
+        scale = _POWERS[np.uint64(places)]
+        numbers[row] = np.int64(whole * scale + fraction) / np.int64(scale) if is_short else np.nan
 
 
 @kernel
@@ -200,11 +241,13 @@ def split_rows(
     Returns the new position and line, the number of rows, and how many of those hold line breaks.
     """
     room, rows, folded = len(lines), 0, 0
-    in_pairs = len(slots) == 2 and len(values) == 2 * room and fewest <= 2 <= most
+    width = len(slots)
+    may_be_plain = 2 <= width <= 3 and len(values) == width * room and fewest <= width <= most
+    may_be_plain &= delimiter != POINT
     while position < stop and rows < room:
-        if in_pairs:
-            position, reached = _integer_pairs(
-                data, position, stop, delimiter, values, bounds, rows
+        if may_be_plain:
+            position, reached = _plain_rows(
+                data, position, stop, delimiter, values, bounds, rows, room
             )
             for row in range(rows, reached):
                 lines[np.uint64(row)], misfits[np.uint64(row)] = line + 1 + row - rows, 0

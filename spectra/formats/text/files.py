@@ -1,4 +1,4 @@
-"""A text file as chunks of UTF-8, whatever its compression and encoding, and who reads which."""
+"""A text file as chunks of UTF-8, whatever its compression and encoding."""
 
 import bz2
 import codecs
@@ -7,11 +7,11 @@ import os
 import re
 import sys
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import accumulate, chain, count
+from itertools import chain, count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 from isal import igzip, isal_zlib
@@ -23,7 +23,6 @@ CHUNK_BYTES = 1 << 20
 HEAD_BYTES = 1 << 26  # how much may be held to be looked at
 TO_THE_END = 1 << 62
 _BANNER_BYTES = 1 << 12
-_LARGEST_SHARE = 1.5  # times the mean
 
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
     "gzip": (rb"\x1f\x8b", igzip.open),
@@ -209,28 +208,3 @@ def _recoded(decoder: codecs.IncrementalDecoder, chunk: bytes) -> bytes:
         return decoder.decode(chunk, final=not chunk).encode(errors="surrogatepass")
     except UnicodeError as error:  # UTF-16 without a mark
         raise UnreadableError(f"{error}; name the right --encoding, such as utf-16-le") from None
-
-
-class Piece(NamedTuple):
-    """The rows of a file that start at a byte in this range."""
-
-    file: int
-    start: int = 0
-    stop: int = TO_THE_END
-
-
-def share_out(sizes: Sequence[int], plain: Sequence[bool], rank_count: int) -> list[list[Piece]]:
-    """Each rank's pieces: about as many bytes for all, and in the order of the files.
-
-    A file that is not plain costs each of its ranks a decoding, so only a large one is cut.
-    """
-    shares: list[list[Piece]] = [[] for _ in range(rank_count)]
-    quota = sum(sizes) // rank_count + 1
-    for file, (size, first) in enumerate(zip(sizes, accumulate(sizes, initial=0), strict=False)):
-        if size <= (0 if plain[file] else _LARGEST_SHARE * quota):
-            shares[(first + size // 2) // quota if file else 0].append(Piece(file))
-            continue
-        for rank in range(first // quota, (first + size - 1) // quota + 1):
-            start, stop = max(0, rank * quota - first), (rank + 1) * quota - first
-            shares[rank].append(Piece(file, start, stop if stop < size else TO_THE_END))
-    return shares

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from spectra.compiled import Longs
+from spectra.compiled import Bytes, Doubles, Longs
+from spectra.formats.joining import Picked, joined
+from spectra.formats.tabular.cells import are_weights, numbers_in
 from spectra.formats.text import fields
 from spectra.formats.text.files import TO_THE_END, UnreadableError
 from spectra.graph.name_table import WORD
-from spectra.parallel.columns import Column, text_from
+from spectra.parallel.columns import Column, Text, text_from
 
 ROW_BYTES = 1 << 24
 BATCH_ROWS = 1 << 16
@@ -39,6 +41,7 @@ class Shape:
     wanted: Sequence[int] = ()
     fewest: int = TO_THE_END
     most: int = TO_THE_END
+    weight: int | None = None  # a place in `wanted` that may come as doubles, with decimal points
 
 
 @dataclass(frozen=True)
@@ -136,8 +139,13 @@ class Scanner:
             count -= rows
             if rows:
                 columns = [
-                    self._column(values[k * room :][:rows], bounds[2 * k * room :][: 2 * rows])
-                    for k in slots[list(shape.wanted)]
+                    _column(
+                        data,
+                        values[k * room :][:rows],
+                        bounds[2 * k * room :][: 2 * rows],
+                        place == shape.weight,
+                    )
+                    for place, k in enumerate(slots[list(shape.wanted)])
                 ]
                 yield Scanned(lines[:rows], columns, misfits[:rows], folded)
             if rows < room and self.position < stop():
@@ -145,11 +153,28 @@ class Scanner:
                     return
                 self._check_encoding()
 
-    def _column(self, values: Longs, bounds: Longs) -> Column:
-        if values.min() >= 0:
-            return values
-        fields_and_gaps = text_from(bounds, np.frombuffer(self._text, np.uint8))
-        text = fields_and_gaps.take(np.arange(0, len(bounds), 2))
-        if (escaped := values == fields.ESCAPED).any():
-            text = pc.if_else(escaped, pc.replace_substring(text, '""', '"'), text)
-        return text
+
+def _text(data: Bytes, bounds: Longs, rows: Longs) -> Text:
+    fields_and_gaps = text_from(bounds, data)
+    return joined(Picked(fields_and_gaps, 2 * rows.astype(np.uint32)))
+
+
+def _weights(data: Bytes, bounds: Longs) -> Doubles | None:
+    """None if some field is no valid weight: a message will need it as it was typed."""
+    weights = np.empty(len(bounds) // 2)
+    fields.read_decimals(data, bounds, weights)
+    if len(others := np.flatnonzero(np.isnan(weights))):
+        weights[others] = numbers = numbers_in(_text(data, bounds, others))
+        return weights if are_weights(numbers).all() else None
+    return weights
+
+
+def _column(data: Bytes, values: Longs, bounds: Longs, is_weight: bool) -> Column:
+    if values.min() >= 0:
+        return values
+    if is_weight and (weights := _weights(data, bounds)) is not None:
+        return weights
+    text = _text(data, bounds, np.arange(len(values)))
+    if (escaped := values == fields.ESCAPED).any():
+        text = pc.if_else(escaped, pc.replace_substring(text, '""', '"'), text)
+    return text

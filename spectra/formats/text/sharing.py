@@ -14,10 +14,12 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from spectra.errors import InputError
+from spectra.formats.room import Allowance
 from spectra.formats.tabular.batches import Batch, Fault, Ledger
 from spectra.formats.text.fields import BAD_QUOTES
-from spectra.formats.text.files import Piece, TextFile, UnreadableError, share_out
+from spectra.formats.text.files import TextFile, UnreadableError
 from spectra.formats.text.parts import Heading
+from spectra.formats.text.pieces import Piece, pieces_by_rank
 from spectra.formats.text.sample import delimiter_name
 from spectra.formats.text.scanner import Dialect, Scanned, Scanner, Shape
 from spectra.parallel.agree import Comm, agreeing, on_root, total
@@ -48,8 +50,10 @@ class _Report(NamedTuple):
 class _Share:
     """One attempt of one rank to read its pieces."""
 
-    def __init__(self, files: Sequence[TextFile], table: Table, ledger: Ledger) -> None:
-        self.files, self.table, self.ledger = files, table, ledger
+    def __init__(
+        self, files: Sequence[TextFile], table: Table, ledger: Ledger, allowance: Allowance
+    ) -> None:
+        self.files, self.table, self.ledger, self.allowance = files, table, ledger, allowance
         self.report: _Report | None = None
         self.error: InputError | None = None
         self.rows = self.folded_rows = 0
@@ -90,6 +94,8 @@ class _Share:
         self.rows += len(scanned.lines)
         self.folded_rows += scanned.folded
         progress(f"{counted(self.rows, 'row')} read by rank 0")
+        if self.allowance.is_spent():
+            self.ledger.refuse(Fault(file, int(scanned.lines[0]), self.allowance.complaint()))
         batch = Batch(file, scanned.lines, scanned.columns)
         return self.ledger.reject(
             batch, scanned.misfits != 0, lambda row: self._misfit(int(scanned.misfits[row]))
@@ -103,23 +109,6 @@ class _Share:
         if width < shape.fewest:
             return f"{found}, not {shape.fewest}; complete it{self.table.advice}"
         return f"{found}, not {shape.most}; quote names that hold {delimiter}{self.table.advice}"
-
-
-def _shares(files: Sequence[TextFile], rank_count: int) -> list[list[Piece]]:
-    if rank_count == 1 or any(file.is_pipe for file in files):  # pipes lead to rank 0 only
-        if rank_count > 1:
-            note("ranks cannot share a pipe, so one reads it all; a file would be faster")
-        return [[Piece(k) for k in range(len(files))]] + [[]] * (rank_count - 1)
-    obstacles = [file.obstacle() for file in files]
-    sizes = [file.path.stat().st_size for file in files]
-    shares = share_out(sizes, [not each for each in obstacles], rank_count)
-    cut = (piece.file for share in shares for piece in share if piece.start)
-    if (k := next((k for k in cut if obstacles[k]), None)) is not None:
-        note(
-            f"{files[k].name}: ranks cannot jump into a {obstacles[k]} file, so each decodes all "
-            "before its share; plain UTF-8 text or more part files would be faster"
-        )
-    return shares
 
 
 def _corrections(reports: list[_Report | None]) -> dict[int, int]:
@@ -148,13 +137,15 @@ def read_rows(
 
     Lower ranks get earlier rows. `consume` must not communicate, and may be called afresh.
     """
-    pieces = on_root(comm, lambda: _shares(files, comm.size))[comm.rank]
+    shares = on_root(comm, lambda: pieces_by_rank(files, comm.size))
+    pieces, allowance = shares[comm.rank], Allowance(comm, sum(map(bool, shares)) == 1)
     pending: dict[int, int | None] = dict.fromkeys(range(comm.size))
     while pending:
         if comm.rank in pending:
             result: list[_T] = []  # frees an earlier attempt
-            share = _Share(files, table, Ledger([file.name for file in files], skip_bad_rows))
-            result.append(consume(share.batches(pieces, pending[comm.rank]), share.ledger))
+            ledger = Ledger([file.name for file in files], skip_bad_rows)
+            share = _Share(files, table, ledger, allowance)
+            result.append(consume(share.batches(pieces, pending[comm.rank]), ledger))
         reports = comm.allgather(share.report)
         pending = dict(_corrections(reports))
     for report in filter(None, reports[: comm.rank]):

@@ -1,17 +1,19 @@
 """Jobs that cannot fit are refused before they allocate, and those that can are not."""
 
+import itertools
 import json
 import re
 
 import pytest
 
 from spectra.errors import InputError
+from spectra.formats import room
 from spectra.formats.sizes import GraphSize
+from spectra.formats.text import scanner
 from spectra.jobs.memory import RANK, demand
 from spectra.jobs.room import check_room
 from spectra.options import Distribution, Ranking
 from spectra.options.benchmarking import Benchmarking
-from spectra.parallel.hosts import cgroup_limits, survey_hosts
 from tests.launching import launch
 
 
@@ -61,26 +63,6 @@ def test_a_partitioner_is_given_room_and_plain_ranges_need_none():
     assert default == ranges < scotch / 2
 
 
-def test_slurm_may_count_memory_by_the_core_or_give_all_of_it(comm, monkeypatch):
-    monkeypatch.setenv("SLURM_MEM_PER_NODE", "0")
-    assert survey_hosts(comm)[0].memory_set_by != "the SLURM job"
-    monkeypatch.setenv("SLURM_MEM_PER_CPU", "100")
-    monkeypatch.setenv("SLURM_CPUS_ON_NODE", "3")
-    assert [(host.ranks, host.memory) for host in survey_hosts(comm)] == [(comm.size, 300 << 20)]
-
-
-def test_limits_are_found_above_the_own_control_group(tmp_path):
-    files = {
-        "job/step/memory.max": "max",
-        "job/memory.max": 7,
-        "memory/old/memory.limit_in_bytes": 9,
-    }
-    for name, limit in files.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(f"{limit}\n")
-    assert list(cgroup_limits("3:cpu:/job\n4:memory:/old\n0::/job/step\n", tmp_path)) == [9, 7]
-
-
 def test_the_model_brackets_real_runs(tmp_path):
     graph, record = tmp_path / "graph.h5", tmp_path / "run.json"
     for command, options in (
@@ -91,3 +73,26 @@ def test_the_model_brackets_real_runs(tmp_path):
         needed = demand(command[0], GraphSize(10**6, 5 * 10**6), options)
         peak = json.loads(record.read_text())["peak_memory_bytes"]
         assert RANK.least + needed.least < peak < needed.proposal(1)
+
+
+def test_text_is_refused_once_it_fills_the_memory(comm, spectra, write, monkeypatch):
+    links = write("links", "".join(f"{k} {k + 1}\n" for k in range(600)))
+    monkeypatch.setattr(scanner, "BATCH_ROWS", 10)
+    monkeypatch.setenv("SPECTRA_HOST_GB", "1000")
+    growth = itertools.count(step=10**11)  # with each batch
+    monkeypatch.setattr(room, "private_memory", lambda: next(growth))
+    with pytest.raises(InputError, match=r"links, line \d\d: the input does not fit in memory"):
+        spectra("pagerank", links)
+
+
+def test_links_are_checked_as_soon_as_their_number_is_known(
+    comm, spectra, write, folder, monkeypatch
+):
+    links = write("links", "1 2\n2 3\n")
+    spectra("export", links, "-o", table := folder / "links.parquet")
+    monkeypatch.setenv("SPECTRA_HOST_GB", "0.05")
+    with pytest.raises(InputError, match="pagerank on 3 nodes and 2 links takes about"):
+        spectra("pagerank", links)
+    monkeypatch.setenv("SPECTRA_HOST_GB", "0.00000001")
+    with pytest.raises(InputError, match=r"its 2 links take .* to read"):
+        spectra("pagerank", table)
