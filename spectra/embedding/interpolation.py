@@ -12,18 +12,21 @@ from spectra.compiled import Doubles, Flags, Indices, Longs
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.components import Components
 from spectra.graph.graph import Graph
+from spectra.graph.lists import in_lists, neighbour_lists
 from spectra.linalg.grounded import Grounded
-from spectra.linalg.harmonic import HarmonicSolver
+from spectra.linalg.harmonic import TOO_UNEVEN, HarmonicSolver
+from spectra.linalg.traps import find_traps, may_have_traps
 from spectra.linalg.triangles import ROUNDING, split
 from spectra.options.interpolating import Interpolation
-from spectra.parallel.agree import largest, totals
-from spectra.parallel.halo import Halo, localize
+from spectra.parallel.agree import anywhere, largest, totals
+
+_FINEST = 1e-15  # of the bounds that can be proven
 
 
 class Classified(NamedTuple):
     """Of this rank's nodes."""
 
-    classes: Longs  # -1 where no known node reaches
+    classes: Longs  # -1 where there is no value
     scores: Doubles  # of those classes
     tied: Flags
 
@@ -39,42 +42,65 @@ def _reached(lists: Adjacency, known: Indices) -> Flags:
 class Interpolator:
     """For one set of `known` nodes. Collective throughout; must be destroyed.
 
-    Consumes the graph, which is undirected. `background` is as for `Grounded`.
+    Consumes the graph, which is undirected or has no weights. `background` is as for `Grounded`.
+    Nodes get no value if they are not `reached`, or if it is `doubtful`: traps sway it too much.
     """
 
     def __init__(
         self, graph: Graph, known: Indices, options: Interpolation, background: Doubles | None
     ) -> None:
-        owners, self._known, self._tol = graph.owners, known, options.tol
-        offsets, ids, weights = graph.take_links()
-        self._halo = halo = Halo(owners, localize(owners, ids))
-        narrow = offsets.astype(np.uint32)
-        self.reached = _reached(Adjacency(halo, narrow, ids, None), known)
-        triangles, degrees = split(narrow, ids, weights)
-        del offsets, narrow, ids, weights
+        self._comm, self._known, self._tol = graph.comm, known, options.tol
+        has_traps = background is None and may_have_traps(graph.comm, graph.weights)
+        matrix = self._matrix_of(graph, options, background)
+        traps = self.doubtful = np.zeros(len(matrix.free), np.bool_)
+        if has_traps:
+            traps = find_traps(matrix, options.max_iterations)
+            matrix = matrix.but(matrix.free & ~traps, matrix.ties)
+        self._held = ~matrix.free[known]
+        self.solver = HarmonicSolver(matrix, self._roots, options.max_iterations)
+        self.error_bound = self._sway = 0.0
+        if anywhere(self._comm, traps.any()):
+            self._doubt_those_near(traps)
+
+    def _matrix_of(
+        self, graph: Graph, options: Interpolation, background: Doubles | None
+    ) -> Grounded:
+        owners, known, weights = graph.owners, self._known, graph.weights
+        lists = in_lists(graph) if graph.undirected else neighbour_lists(graph)
+        self._halo, self.reached = lists.halo, _reached(lists, known)
+        triangles, degrees = split(lists.offsets, lists.ids, weights)
+        del lists, weights
         free = self.reached & (degrees > 0)
         if background is not None:
-            degrees += owners.total * background + totals(graph.comm, background.sum())[0]
-            free[:] = True
-        self._roots = ties = None
-        if options.laplacian == "normalized":
-            self._roots = np.sqrt(np.where(degrees > 0, degrees, 1))
+            degrees += owners.total * background + totals(self._comm, background.sum())[0]
+            free = degrees > 0  # all, unless there are no links
+        is_normalized, ties = options.laplacian == "normalized", None
+        self._roots = np.sqrt(np.where(degrees > 0, degrees, 1)) if is_normalized else None
         if options.regularize:
             ties = np.zeros(owners.count)
-            ties[known] = (1 if self._roots is None else degrees[known]) / options.regularize
+            ties[known] = (degrees[known] if is_normalized else 1) / options.regularize
             ties *= free
         else:
             free[known] = False
-        self._held = ~free[known]
-        matrix = Grounded(halo, triangles, degrees, free, ties, background)
-        self.solver = HarmonicSolver(matrix, self._roots, options.max_iterations)
-        self.error_bound = 0.0
+        return Grounded(self._halo, triangles, degrees, free, ties, background)
+
+    def _doubt_those_near(self, traps: Flags) -> None:
+        """Half of the tolerance goes to the traps' sway, in the units that `numbers` solves in."""
+        roots = np.ones(len(traps)) if self._roots is None else self._roots
+        gap = 2 * self._largest(1 / roots[self._known])  # between any two values
+        self._sway = self._tol / 2
+        tol = max(self._sway / 1000, _FINEST) / gap
+        chances, bound = self.solver.solve(traps.astype(np.float64), tol)
+        self.doubtful = traps | (gap * (chances * roots + bound) > self._sway)
+        doubtful, reached = totals(self._comm, self.doubtful.sum(), self.reached.sum())
+        if 2 * doubtful > reached:
+            raise self.solver.failure(TOO_UNEVEN)
 
     def _largest(self, values: Doubles) -> float:
-        return largest(self._halo.owners.comm, values.max(initial=-np.inf))
+        return largest(self._comm, values.max(initial=-np.inf))
 
     def numbers(self, known_values: Doubles) -> Doubles:
-        """A value for each of this rank's nodes: NaN where no known node reaches."""
+        """A value for each of this rank's nodes: NaN where it has none."""
         low, high = -self._largest(-known_values), self._largest(known_values)
         size = max(high, -low)
         # Only for the combinatorial Laplacians is a constant its own interpolation.
@@ -85,10 +111,12 @@ class Interpolator:
         if span:
             roots = 1 if self._roots is None else self._roots[self._known]
             x[self._known] = (known_values - centre) / span / roots
-            x, bound = self.solver.solve(x, self._tol * (2 if self._roots is None else 1))
+            tol = self._tol * (2 if self._roots is None else 1)
+            x, bound = self.solver.solve(x, tol - self._sway)
+            bound += self._sway
         x = (x * span + centre).clip(low, high) if self._roots is None else x * self._roots * span
         x[self._known[self._held]] = known_values[self._held]
-        x[~self.reached] = np.nan
+        x[~self.reached | self.doubtful] = np.nan
         self.error_bound = max(self.error_bound, bound * span + 4 * ROUNDING * size)
         return x
 
@@ -104,7 +132,7 @@ class Interpolator:
             wins = scores > best + margin if k else np.ones(size, np.bool_)
             second = np.maximum(second, np.where(wins, best, scores))
             winners[wins], best = k, np.where(wins, scores, best)
-        winners[~self.reached] = -1
+        winners[np.isnan(best)] = -1
         return Classified(winners, best, second >= best - margin)
 
     def destroy(self) -> None:

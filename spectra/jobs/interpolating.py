@@ -8,29 +8,41 @@ import numpy as np
 from spectra.compiled import Doubles
 from spectra.embedding.interpolation import Interpolator
 from spectra.formats.known_values import Known, read_known
+from spectra.formats.sizes import stored_size
 from spectra.formats.tables import Table
 from spectra.graph.graph import Graph
+from spectra.graph.lists import evened
 from spectra.jobs.loading import load
 from spectra.jobs.results import NodeResult
 from spectra.jobs.task import Task
 from spectra.options import Distribution, Reading, require
 from spectra.options.interpolating import Interpolation
-from spectra.parallel.agree import Comm, total
+from spectra.parallel.agree import Comm, on_root, total
 from spectra.parallel.columns import as_text, concatenate, take
 from spectra.parallel.stages import counted, note, stage
+
+
+def _is_stored_without_weights(task: Task) -> bool:
+    size = None if task.graph else on_root(task.comm, lambda: stored_size(task.paths[0]))
+    return size is not None and not size.is_weighted
 
 
 def _graph_for(
     task: Task, options: Interpolation, reading: Reading, distribution: Distribution
 ) -> tuple[Graph, Doubles | None]:
-    """An undirected graph, and the background of the directed Laplacian."""
-    if options.laplacian != "directed":
-        return load(task, replace(reading, undirected=True), distribution), None
-    from spectra.clustering.directed import flow_graph  # it loads PageRank's kernels
+    """A graph for the `Interpolator`, and the background of the directed Laplacian."""
+    if options.laplacian == "directed":
+        from spectra.clustering.directed import flow_graph  # it loads PageRank's kernels
 
-    graph = load(task, replace(reading, drop_self_loops=True), distribution)
-    require(graph.nodes.row_count is None, "--laplacian directed is not for a bipartite graph")
-    return flow_graph(graph)
+        graph = load(task, replace(reading, drop_self_loops=True), distribution)
+        is_bipartite = graph.nodes.row_count is not None
+        require(not is_bipartite, "--laplacian directed is not for a bipartite graph")
+        return flow_graph(graph)
+    if reading.duplicates or not _is_stored_without_weights(task):
+        return load(task, replace(reading, undirected=True), distribution), None
+    graph = load(task, reading, distribution)  # turning its links round beats building it again
+    with stage(task.comm, "setup"):
+        return graph if graph.undirected else evened(graph), None
 
 
 def _spread(comm: Comm, interpolator: Interpolator, known: Known) -> tuple[Table, dict[str, Any]]:
@@ -65,9 +77,15 @@ def interpolate(
         interpolator.destroy()
     bound = interpolator.error_bound
     note(f"{method}: {counted(iterations, 'iteration')}, error at most {bound:.2e} at any node")
+    mark = "nan" if known.classes is None else "blank"
     if unreached := total(comm, (~interpolator.reached).sum()):
-        mark = "nan" if known.classes is None else "blank"
         note(f"no known node reaches {counted(unreached, 'node')}, whose value is {mark}")
-    figures |= {"known": count, "unreached": unreached, "solver": method, "converged": True}
+    if doubtful := total(comm, interpolator.doubtful.sum()):
+        note(
+            f"warning: the value of {counted(doubtful, 'node')} is {mark}, since the weights round "
+            "them are too uneven to prove it"
+        )
+    figures |= {"known": count, "unreached": unreached, "doubtful": doubtful}
+    figures |= {"solver": method, "converged": True}
     figures |= {"iterations": iterations, "tol": options.tol, "error_bound": bound}
     return NodeResult(graph.nodes, values, figures)

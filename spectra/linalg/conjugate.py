@@ -10,7 +10,8 @@ from petsc4py import PETSc
 from spectra.compiled import Doubles
 from spectra.linalg.grounded import Grounded
 from spectra.linalg.petsc_options import blaming_options
-from spectra.parallel.agree import largest
+from spectra.parallel.agree import largest, totals
+from spectra.parallel.hosts import survey_hosts
 from spectra.parallel.stages import progress
 
 _DEEPEST = 1e-15  # the least share of the first residual that is worth iterating for
@@ -29,6 +30,20 @@ _MULTIGRID: list[dict[str, object]] = [
     _CYCLE | {"interp_type": "direct", "strong_threshold": 0.0},
     _CYCLE | {"interp_type": "ext+i"},
 ]
+_LINK_BYTES, _NODE_BYTES, _RANK_BYTES = 125, 300, 260e6  # of a whole run with multigrid
+_STEPS_PER_LINK, _FEW_STEPS = 3000, 1e10  # that the last strength's set-up may take
+
+
+def obstacle_to(matrix: Grounded, strength: int) -> str | None:
+    """Collective. Why multigrid of this strength is not to be tried, if it is not."""
+    comm, lengths = matrix.comm, matrix.lengths().astype(np.float64)
+    links, steps = totals(comm, lengths.sum(), lengths @ (lengths * matrix.free))
+    needed = _LINK_BYTES * links + _NODE_BYTES * matrix.halo.owners.total + _RANK_BYTES * comm.size
+    if needed > (room := sum(host.memory for host in survey_hosts(comm))):
+        return f"multigrid would take about {needed / 1e9:,.1f} GB of the {room / 1e9:,.1f} GB here"
+    if strength == len(_MULTIGRID) - 1 and steps > max(_STEPS_PER_LINK * links, _FEW_STEPS):
+        return "the hubs are too large for a stronger multigrid"
+    return None
 
 
 class Attempt(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 from petsc4py import PETSc
 
-from spectra.compiled import Doubles, Flags
+from spectra.compiled import Doubles, Flags, Indices
 from spectra.linalg.triangles import (
     ROUNDING,
     Triangles,
@@ -40,13 +40,19 @@ class Grounded:
     ) -> None:
         self.halo, self.comm, self.free = halo, halo.owners.comm, free
         self._triangles, self.ties, self.background = triangles, ties, background
+        self._degrees = degrees
         self.diagonal = np.where(free, degrees if ties is None else degrees + ties, 1.0)
         self._scales = free / np.sqrt(self.diagonal)
         self._work = np.zeros(halo.size)
 
-    def longest_list(self) -> int:
-        lowers, uppers, *_ = self._triangles
-        return int(largest(self.comm, np.diff(lowers - uppers).max(initial=0)))
+    def but(self, free: Flags, ties: Doubles | None) -> "Grounded":
+        """The same Laplacian, tied down in another way."""
+        ties = None if ties is None else ties * free
+        return Grounded(self.halo, self._triangles, self._degrees, free, ties, self.background)
+
+    def lengths(self) -> Indices:
+        """How many neighbours each of this rank's nodes has."""
+        return np.diff(self._triangles.lowers - self._triangles.uppers)
 
     def _spread(self, x: Doubles) -> Doubles:
         """The background's part of A x."""

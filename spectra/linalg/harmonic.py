@@ -12,13 +12,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from spectra.compiled import Doubles
+from spectra.compiled import Array, Doubles
 from spectra.errors import NotConvergedError
-from spectra.linalg.conjugate import Attempt, ConjugateGradients
+from spectra.linalg.conjugate import Attempt, ConjugateGradients, obstacle_to
 from spectra.linalg.grounded import Grounded
 from spectra.linalg.triangles import ROUNDING
 from spectra.parallel.agree import largest
-from spectra.parallel.stages import counted
+from spectra.parallel.stages import counted, note
 
 _SHORTFALL = 0.8  # M z may miss diag(M) by this share of it
 _FIRST_LOOK = 0.008  # the share of the residual at which z is usually good enough
@@ -27,6 +27,7 @@ _HUB = 100  # neighbours
 _PATIENCE, _PATIENCE_WITH_HUBS = 35, 120  # steps for z, after which a stronger method is cheaper
 _LONGER = 8  # how many times as many a solution may take
 _MOST_ITERATIONS = 5000
+TOO_UNEVEN = "the weights span too many powers of ten: even them out, or lower any --regularize"
 
 
 class HarmonicSolver:
@@ -36,7 +37,8 @@ class HarmonicSolver:
         self._matrix, self._stretch, self._limit = matrix, stretch, limit
         self._krylov = ConjugateGradients(matrix)
         self._earlier_iterations = self._iterations_before_solve = 0
-        self._patience = _PATIENCE_WITH_HUBS if matrix.longest_list() > _HUB else _PATIENCE
+        has_hubs = self._largest(matrix.lengths()) > _HUB
+        self._patience = _PATIENCE_WITH_HUBS if has_hubs else _PATIENCE
         self._floor, self._longest_walk = self._walks()
 
     @property
@@ -47,7 +49,7 @@ class HarmonicSolver:
     def method(self) -> str:
         return str(self._krylov)
 
-    def _largest(self, values: Doubles) -> float:
+    def _largest(self, values: Array) -> float:
         top = values.max(initial=0)
         return largest(self._matrix.comm, math.inf if math.isnan(top) else top)
 
@@ -65,13 +67,22 @@ class HarmonicSolver:
         if attempt.excess <= 1 or not attempt.ran_out:
             return attempt
         if steps == left:
-            raise self._failure("raise --max-iterations or --tol")
-        self._earlier_iterations += self._krylov.iterations
-        self._krylov.destroy()
-        self._krylov = ConjugateGradients(self._matrix, self._krylov.strength + 1)
+            raise self.failure("raise --max-iterations or --tol")
+        self._strengthen()
         return self._attempt(rhs, measure, target, patience)
 
-    def _failure(self, mend: str) -> NotConvergedError:
+    def _strengthen(self) -> None:
+        strength = self._krylov.strength + 1
+        if obstacle := obstacle_to(self._matrix, strength):
+            note(f"warning: {obstacle}; going on with {self.method}, which is slower")
+            self._krylov.is_last_resort = True
+            return
+        self._earlier_iterations += self._krylov.iterations
+        self._krylov.destroy()
+        self._krylov = ConjugateGradients(self._matrix, strength)
+
+    def failure(self, mend: str) -> NotConvergedError:
+        """The error to raise. It destroys the solver."""
         figures: dict[str, object] = {"solver": self.method, "iterations": self.iterations}
         self.destroy()
         steps = counted(self.iterations, "iteration")
@@ -96,7 +107,7 @@ class HarmonicSolver:
             walks += step
             if excess <= 1:
                 return matrix.diagonal - lacking * matrix.free, self._stretched(walks)
-        raise self._failure("the weights span too many powers of ten, so drop the lightest links")
+        raise self.failure(TOO_UNEVEN)
 
     def _refined(self, x: Doubles, values: Doubles, tol: float) -> float:
         """Add a step to x, and return the bound on the sum before it was rounded."""
@@ -124,7 +135,7 @@ class HarmonicSolver:
             bound = self._refined(x, values, 0.95 * tol) + 4 * ROUNDING * self._stretched(x)
             if bound <= tol:
                 return x, bound
-        raise self._failure("rounding errors are in the way, so raise --tol")
+        raise self.failure("rounding errors are in the way, so raise --tol")
 
     def destroy(self) -> None:
         self._krylov.destroy()

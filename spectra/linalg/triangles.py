@@ -14,6 +14,7 @@ from numba.extending import intrinsic
 from spectra.compiled import Doubles, Indices, Out, helper, kernel
 
 ROUNDING = 2.0**-53
+_NEGLIGIBLE = 1e-40  # beside the diagonal; hypre would overflow in dividing by such entries
 _PADDING = 3  # entries that a sum may read past the end of its list
 _WITHIN = np.array([0.0, 0.0, 0.0, 1.0, 1.0, 1.0])
 
@@ -187,9 +188,9 @@ def matrix_rows(
             filled += 1
             for start, stop in ((lowers[node], lowers[node + 1]), (uppers[node + 1], uppers[node])):
                 for k in range(np.uint64(start), np.uint64(stop)):
-                    if columns[ids[k]] != held:
-                        places[filled] = columns[ids[k]]
-                        values[filled] = -1.0 if weights is None else -weights[k]
+                    weight = 1.0 if weights is None else weights[k]
+                    if columns[ids[k]] != held and weight > _NEGLIGIBLE * diagonal[node]:
+                        places[filled], values[filled] = columns[ids[k]], -weight
                         filled += 1
         offsets[node + 1] = filled
     return offsets, places, values

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from petsc4py import PETSc
 
 from spectra.errors import InputError, NotConvergedError
+from spectra.linalg import conjugate
 from tests.properties import for_all
 from tests.tables import read_rows
 
@@ -111,6 +112,52 @@ def test_light_links_decide(interpolate, light):
     share = 1 / (2 + Fraction(pair))
     exact = [0, 0.75, 1, 1, float(share), float(1 - share)]
     assert np.abs(values_of(rows) - exact).max() <= record["error_bound"] <= 1e-8
+
+
+def test_a_gaussian_kernel_with_outliers(interpolate):
+    """The answer is from eliminating nodes without a subtraction, which loses no digits."""
+    size, points = 300, np.random.default_rng(3).standard_t(3, (300, 2))
+    squares = ((points[:, None] - points) ** 2).sum(axis=2)
+    a = np.exp(-20 * squares) * (squares <= np.sort(squares)[:, [6]])
+    links = [(i, j, float(a[i, j])) for i, j in zip(*a.nonzero(), strict=True)]
+    rows, record = interpolate(links, [(0, 0), (1, 1), (2, 2)])
+    a, exact = a + a.T, np.arange(size, dtype=float)
+    for k in range(size - 1, 2, -1):
+        a[k, :k] /= a[k, :k].sum() or np.inf
+        a[:k, :k] += np.outer(a[:k, k], a[k, :k])
+    for k in range(3, size):
+        exact[k] = a[k, :k] @ exact[:k]
+    errors = np.abs(values_of(rows) - exact)
+    assert np.nanmax(errors) <= record["error_bound"] <= 2e-8
+    assert 0 < record["doubtful"] == np.isnan(errors).sum() - record["unreached"] < 20
+
+
+def test_weights_that_leave_most_nodes_in_doubt(interpolate):
+    with pytest.raises(NotConvergedError, match="powers of ten"):
+        interpolate([(0, 1, 1e-30), (1, 2, 1), (2, 3, 1), (3, 4, 1e-30)], [(0, 1), (4, 2)])
+
+
+def test_multigrid_is_left_out_if_it_would_not_fit(interpolate, monkeypatch):
+    monkeypatch.setattr(conjugate, "_LINK_BYTES", 1e15)
+    rows, record = interpolate([(k, k + 1) for k in range(500)], [(0, 0), (500, 500)])
+    assert record["solver"] == "cg + gauss-seidel"
+    assert values_of(rows) == pytest.approx(range(501), abs=1e-5)
+
+
+@pytest.mark.parametrize("flags", [(), ("--bipartite",)])
+def test_a_stored_graph_gives_the_same(spectra, interpolate, folder, flags):
+    links = [*(link[:2] for link in random_links(np.random.default_rng(0), 20)), (5, 6), (6, 5)]
+    expected, _ = interpolate([*links, (30, 1), (2, 31)], [(30, 0), (31, 1)], *flags)
+    spectra("import", folder / "links.tsv", *flags, "-o", store := folder / "g.h5")
+    spectra("interpolate", store, "--known", folder / "known.tsv", "-o", folder / "out.tsv")
+    assert values_of(read_rows(folder / "out.tsv")) == pytest.approx(
+        values_of(expected), abs=2e-8, nan_ok=True
+    )
+
+
+def test_the_directed_laplacian_of_loops_alone(interpolate):
+    rows, _ = interpolate([(0, 0), (1, 1)], [(0, 5)], "--laplacian", "directed")
+    assert [row["value"] for row in rows] == ["5", "nan"]
 
 
 def test_what_cannot_be_proven_is_not_written(interpolate, folder):
