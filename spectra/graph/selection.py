@@ -11,6 +11,7 @@ from spectra.parallel.agree import largest, reduced
 from spectra.parallel.columns import offsets_of
 
 _CHUNK = 128  # links tested at once, in SIMD lanes
+_SMALLEST_WINDOW = 1 << 25  # nodes
 
 
 class Selection(NamedTuple):
@@ -40,50 +41,56 @@ def _any_within(ids: Indices, low: int, span: int) -> bool:
 
 
 @kernel
-def _find_marked(
-    offsets: Longs,
-    sources: Indices,
-    low: int,
-    marks: Hashes,
-    targets: Out[Longs],
-    starts: Out[Longs],
-    places: Out[Longs],
-) -> tuple[int, int]:
-    """Bit k of `marks` is for node low + k. Returns how many targets and links there are."""
-    span, rows, found, row = np.uint64(64 * len(marks)), 0, 0, -1
+def _find_marked(sources: Indices, low: int, marks: Hashes, places: Out[Longs]) -> int:
+    """Bit k of `marks` is for node low + k, and the last is clear. Returns how many were found."""
+    last, found = np.uint64(64 * len(marks) - 1), np.uint64(0)
     for first in range(0, len(sources), _CHUNK):
-        chunk, earlier = sources[first : first + _CHUNK], found
-        if not _any_within(chunk, low, int(span)):
-            continue
-        for k in range(len(chunk)):
-            bit = np.uint64(chunk[k] - low)
-            if bit < span and marks[bit >> np.uint64(6)] >> (bit & np.uint64(63)) & np.uint64(1):
-                places[found] = first + k
-                found += 1
-        for k in range(earlier, found):
-            if offsets[row + 1] <= places[k]:
-                while offsets[row + 1] <= places[k]:
-                    row += 1
-                targets[rows], starts[rows] = row, k
-                rows += 1
-    starts[rows] = found
-    return rows, found
+        chunk = sources[first : first + _CHUNK]
+        if _any_within(chunk, low, int(last)):
+            for k in range(len(chunk)):
+                bit = min(np.uint64(chunk[k] - low), last)
+                places[found] = first + k  # overwritten if not marked: no branch
+                found += marks[bit >> np.uint64(6)] >> (bit & np.uint64(63)) & np.uint64(1)
+    return int(found)
+
+
+@kernel
+def _group_by_row(offsets: Longs, places: Longs, rows: Out[Longs], starts: Out[Longs]) -> int:
+    """The rows that ascending `places` lie in, and where each row's start. Returns how many."""
+    count, row = 0, -1
+    for k in range(len(places)):
+        if offsets[row + 1] <= places[k]:
+            while offsets[row + 1] <= places[k]:
+                row += 1
+            rows[count], starts[count] = row, k
+            count += 1
+    starts[count] = len(places)
+    return count
+
+
+def _places_from(graph: Graph, ids: Longs, window: range) -> Longs:
+    """Collective. Where this rank has links out of any rank's `ids` that lie in the window."""
+    bits = (ids[(ids >= window.start) & (ids < window.stop)] - window.start).astype(np.uint64)
+    marks = np.zeros(len(window) // 64 + 1, np.uint64)
+    np.bitwise_or.at(marks, bits >> 6, 1 << (bits & 63))
+    places = np.empty(len(graph.sources) + 1, np.int64)  # pages cost nothing until they are written
+    reduced(graph.comm, marks, MPI.BOR)
+    return places[: _find_marked(graph.sources, window.start, marks, places)]
+
+
+def _window_for(graph: Graph) -> int:
+    """Collective. So many nodes that a bit for each takes less room than a rank's links."""
+    return max(_SMALLEST_WINDOW, 8 * graph.link_count() // graph.comm.size)
 
 
 def links_out_of(graph: Graph, nodes: Longs) -> Selection:
-    """Collective. `nodes` are local and ascending.
-
-    Every rank gets a bit for each node from the first that is chosen to the last.
-    """
+    """Collective. `nodes` are local. All ranks learn of them from a bitmap, a window at a time."""
     comm, ids = graph.comm, nodes + graph.owners.start
-    stop = int(largest(comm, ids.max(initial=-1))) + 1
-    low = -int(largest(comm, -ids.min(initial=stop)))
-    marks, bits = np.zeros((stop - low + 63) // 64, np.uint64), (ids - low).astype(np.uint64)
-    np.bitwise_or.at(marks, bits >> 6, 1 << (bits & 63))
-    # Pages cost nothing until they are written.
-    targets, starts = np.empty((2, len(graph.offsets)), np.int64)
-    places = np.empty(len(graph.sources) + 1, np.int64)
-    rows, found = _find_marked(
-        graph.offsets, graph.sources, low, reduced(comm, marks, MPI.BOR), targets, starts, places
-    )
-    return Selection(targets[:rows], starts[: rows + 1], places[:found])
+    stop = int(largest(comm, ids.max(initial=0))) + 1
+    span = range(-int(largest(comm, -ids.min(initial=stop - 1))), stop)
+    width = _window_for(graph)
+    parts = [_places_from(graph, ids, span[k : k + width]) for k in range(0, len(span), width)]
+    places = parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts))
+    rows, starts = np.empty((2, min(len(places) + 1, len(graph.offsets))), np.int64)
+    count = _group_by_row(graph.offsets, places, rows, starts)
+    return Selection(rows[:count], starts[: count + 1], places)
