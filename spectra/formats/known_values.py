@@ -11,7 +11,7 @@ from spectra.formats.side.forms import CLASSES, Form, SideTable
 from spectra.formats.side.joining import coded, read_joined, refuse_strangers, to_owners
 from spectra.formats.side.reading import Source
 from spectra.formats.tabular.batches import cell, shown
-from spectra.formats.tabular.cells import as_flags, blank
+from spectra.formats.tabular.cells import as_flags
 from spectra.formats.tabular.column_words import is_one_of
 from spectra.graph.edges import Nodes
 from spectra.options import Reading
@@ -69,7 +69,7 @@ def read_known(nodes: Nodes, source: Source, reading: Reading, classes: bool | N
     comm = nodes.owners.comm
     table, ids = read_joined(nodes, source, reading, Form("value"))
     cells = table.columns["value"]
-    given = ~(blank(cells) if is_text(cells) else np.isnan(cells))
+    given = ~table.lacks_value()
     refuse_strangers(nodes, table, ids)
     if skipped := total(comm, (~given).sum()):
         note(f"{table.name}: {counted(skipped, 'row')} without a value, taken as not known")

@@ -11,7 +11,8 @@ from spectra.formats.side.joining import on_second_side
 from spectra.formats.side.reading import Source, read_side_table
 from spectra.formats.tabular.batches import cell, shown
 from spectra.parallel.agree import Comm, total
-from spectra.parallel.columns import Column
+from spectra.parallel.columns import Column, take
+from spectra.parallel.stages import counted, note
 
 
 class Scores(NamedTuple):
@@ -29,13 +30,16 @@ def read_scores(comm: Comm, source: Source, column: str | None, encoding: str | 
     table = read_side_table(comm, source, form, encoding, lambda rows: np.zeros(len(rows), bool))
     if "set" in table.columns:
         raise InputError(f"{table.name} holds a ranking for each of several sets; give just one")
-    values, cells = table.numbers(), table.columns["value"]
+    values, cells, given = table.numbers(), table.columns["value"], ~table.lacks_value()
     table.ledger.reject_kept(
-        ~np.isfinite(values),
+        given & ~np.isfinite(values),
         lambda row: f"the score {shown(cell(cells, row))} is not a finite number; correct it",
     )
-    is_column = on_second_side(table) if "side" in table.columns else None
+    rows = np.flatnonzero(given)
+    is_column = on_second_side(table)[rows] if "side" in table.columns else None
     table.ledger.settle(comm)
-    if not total(comm, len(values)):
-        raise InputError(f"{table.name} has no rows; give a ranking")
-    return Scores(table.columns["node"], is_column, values, table.name)
+    if not total(comm, len(rows)):
+        raise InputError(f"{table.name} has no rows with a score; give a ranking")
+    if skipped := total(comm, len(given) - len(rows)):
+        note(f"{table.name}: left out {counted(skipped, 'row')} without a score")
+    return Scores(take(table.columns["node"], rows), is_column, values[rows], table.name)

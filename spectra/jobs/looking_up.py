@@ -1,8 +1,10 @@
-"""The job behind `lookup`: the rows of a stored result that have given names."""
+"""The job behind `lookup`: the rows of a result that have given names."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +12,6 @@ import pyarrow.compute as pc
 
 from spectra.compiled import Longs
 from spectra.formats.hdf5 import StoredColumns, is_hdf5
-from spectra.formats.side.reading import Source
 from spectra.formats.tables import HeldTable
 from spectra.formats.tabular.batches import shown
 from spectra.graph.name_table import integers_in
@@ -23,19 +24,21 @@ from spectra.parallel.ownership import Ownership
 from spectra.parallel.sort import Sorting
 from spectra.parallel.stages import counted, note, stage
 
+Reader: TypeAlias = Callable[[str], Column]
+_SHOWN = 5  # names in a message
+
 
 @contextmanager
-def _opened(comm: Comm, source: Source) -> Iterator[tuple[list[str], Callable[[str], Column]]]:
-    """The headings, and what reads this rank's share of a column: one at a time is enough."""
-    if isinstance(source, HeldTable):
-        yield list(source.columns), source.columns.__getitem__
+def _opened(comm: Comm, source: Path | HeldTable) -> Iterator[tuple[list[str], Reader]]:
+    """The headings, and what reads this rank's share of a column. A store is never read whole."""
+    if isinstance(source, Path) and on_root(comm, lambda: is_hdf5(source)):
+        with StoredColumns(comm, source, "table", "tree") as store:
+            yield json.loads(store.attributes["columns"]), store.read
         return
-    require(
-        on_root(comm, lambda: is_hdf5(source)),
-        f"{source} is not a stored result; save one with -o result.h5",
-    )
-    with StoredColumns(comm, source, "table", "tree") as store:
-        yield json.loads(store.attributes["columns"]), store.read
+    from spectra.formats.records import read_result  # it loads the kernels for text
+
+    table = read_result(comm, source)
+    yield list(table), table.__getitem__
 
 
 def _matches(column: Column, wanted: Text) -> tuple[Longs, Longs]:
@@ -47,6 +50,11 @@ def _matches(column: Column, wanted: Text) -> tuple[Longs, Longs]:
     places = pc.fill_null(pc.index_in(column, pa.array(candidates)), -1).to_numpy()
     rows = np.flatnonzero(places >= 0)
     return rows, numbers[places[rows]]
+
+
+def _no_row_for(names: list[str], path: Path) -> str:
+    more = f" and {len(names) - _SHOWN:,} more" * (len(names) > _SHOWN)
+    return f"{path} has no row for {', '.join(map(shown, names[:_SHOWN]))}{more}"
 
 
 def lookup(task: Task, names: Sequence[str]) -> Result:
@@ -61,9 +69,8 @@ def lookup(task: Task, names: Sequence[str]) -> Result:
         owners = Ownership.of_counts(comm, len(nodes))
         rows, asked = _matches(nodes, as_text(wanted))
         counts = reduced(comm, np.bincount(asked, minlength=len(wanted)))
-        missing = [shown(wanted[k]) for k in np.flatnonzero(counts == 0)]
-        more = f" and {len(missing) - 5:,} more" * (len(missing) > 5)
-        require(not missing, f"{paths[0]} has no row for {', '.join(missing[:5])}{more}")
+        missing = [wanted[k] for k in np.flatnonzero(counts == 0)]
+        require(len(missing) < len(wanted), _no_row_for(missing, paths[0]))
         task.expect_rows(found := int(counts.sum()))
         sorting = Sorting(comm, [asked, rows + owners.start])
         table = {
@@ -71,4 +78,6 @@ def lookup(task: Task, names: Sequence[str]) -> Result:
             for heading in headings
         }
     note(f"{counted(found, 'row')} of {owners.total:,}")
-    return Result(table, {"rows": found})
+    if missing:
+        note(f"warning: {_no_row_for(missing, paths[0])}")
+    return Result(table, {"rows": found, "missing": missing})

@@ -84,7 +84,7 @@ def test_compare_joins_on_sides_and_exact_names(write, table):
     ("text", "message"),
     [
         ("x 1\n", "no node in common"),
-        ("a 1\nb nan\n", "line 2: the score 'nan'"),
+        ("a 1\nb inf\n", "line 2: the score 'inf'"),
         ("node,score\n", "has no rows"),
         ("set,node,score\ns,a,1\n", "several sets"),
         ("side,node,score\nrow,a,1\n", "only one of"),
@@ -106,13 +106,25 @@ def test_lookup(comm, folder, write, table):
     ]
     write_table(comm, path, {"node": share(comm, np.array([-7, 0, 2**62, 3, 4])), "x": scores}, {})
     assert table("lookup", path, 2**62, "--name=-7")[0] == [(str(2**62), "0.5"), ("-7", "0")]
+    rows, record = table("lookup", path, "03", 3, "x")
+    assert (rows, record["missing"]) == ([("3", "0.75")], ["03", "x"])
     with pytest.raises(InputError, match="no row for '03', 'x'"):
-        table("lookup", path, "03", 3, "x")
-    with pytest.raises(InputError, match="not a stored result"):
-        table("lookup", write("r.tsv", "node\tscore\na\t1\n"), "a")
+        table("lookup", path, "03", "x")
+    with pytest.raises(InputError, match="no column `node`"):
+        table("lookup", write("r.tsv", "a\t1\n"), "a")
 
 
-def test_lookup_in_a_released_tree(table, pytestconfig):
+@pytest.mark.parametrize("suffix", [".tsv", ".csv.gz", ".parquet", ".h5"])
+def test_results_of_any_format_with_missing_values(comm, folder, table, suffix):
+    path, names = folder / f"r{suffix}", as_text(share(comm, ["=a", "007", "7", "x, y"]))
+    write_table(comm, path, {"node": names, "value": share(comm, np.array([1, np.nan, 3, 2]))}, {})
+    assert table("lookup", path, "007", "=a")[0] == [("007", "nan"), ("=a", "1")]
+    rows, _ = table("compare", path, path)
+    assert [row[:2] for row in rows] == [("7", "1"), ("=a", "3"), ("x, y", "2")]
+
+
+def test_a_released_tree(table, pytestconfig):
     tree = pytestconfig.rootpath / "tests/formats/version-1/tree.h5"
     rows, _ = table("cut", tree)
     assert table("lookup", tree, rows[-1][1], rows[2][1])[0] == [rows[-1], rows[2]]
+    assert table("compare", tree, tree, "--column", "order")[1]["shared"] == len(rows)

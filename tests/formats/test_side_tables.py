@@ -48,6 +48,7 @@ def known(comm, source, classes=None, row_count=None):
         "z\ta\n1\tb\nz\t7\nz\ta\n",
         "set,node,weight\nz,a,2\n1,b,1\nz,7,1\n1,a,0\n",
         "Topics\nWeight;URL;Topic\n2,0;a;z\n1;b;1\n1;7;z\n",
+        "topic,site,users\nz,a,2\n1,b,1\nz,7,1\n",
         "user,item,clicks\nz,a,2\n1,b,1\nz,7,1\n",
         "set,node,why\nz,a,x\n1,b,x\nz,7,\nz,a,y\n",
     ],
@@ -74,6 +75,12 @@ def test_bad_sets(comm, write, text, expected):
         sets(comm, write("sets", text))
 
 
+@pytest.mark.parametrize("text", ["site,followers\na,7\n", "why,url\n" + "big,a\n" * 7])
+def test_a_second_heading_that_could_be_of_names(comm, write, text):
+    found = read_node_values(nodes_of(comm), write("f.csv", text), Reading(), unknown="refuse")
+    assert gather(comm, found) == [7, 0, 0, 0, 0]
+
+
 def test_held_tables(comm):
     found = read_node_values(
         nodes_of(comm), held(comm, node=[7, 7], weight=[1, 2]), Reading(), unknown="refuse"
@@ -97,6 +104,8 @@ def test_held_tables(comm):
         ("town;warmth\na;-1,5\nroute 66;3\n", None, {0: -1.5, 1: 3}),
         ("a\tw\nb\tNA\n", None, {0: "w", 4: "NA"}),
         ("node,side\na,left\n", None, {0: "left"}),
+        ("blog,tag\na,left\nb,right\n", None, {0: "left", 4: "right"}),
+        ("node,value\na,1.5\nb,nan\n", None, {0: 1.5}),
         ("page,left\nb,right\n", None, {2: "left", 4: "right"}),
     ],
 )

@@ -8,7 +8,9 @@ if TYPE_CHECKING:
 
 def lookup(
     run: "Run",
-    result: Annotated[str, typer.Argument(metavar="RESULT.h5", help="A stored table or tree.")],
+    result: Annotated[
+        str, typer.Argument(metavar="RESULT", help="A table or tree, in any format.")
+    ],
     names: Annotated[
         list[str] | None, typer.Argument(metavar="NAME...", help="Exactly as in the graph.")
     ] = None,
@@ -17,7 +19,7 @@ def lookup(
         typer.Option(metavar="TEXT", help="One more, which may start with a dash. Repeatable."),
     ] = None,
 ) -> None:
-    """Show the rows of a stored result that have these names.
+    """Show the rows of a result that have these names.
 
     Example: spectra lookup scores.h5 org.wikipedia org.python
     """

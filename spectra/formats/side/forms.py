@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import numpy as np
+import pyarrow.compute as pc
 
-from spectra.compiled import Doubles
+from spectra.compiled import Doubles, Flags
 from spectra.formats.tabular.batches import Ledger
-from spectra.formats.tabular.cells import numbers_in
+from spectra.formats.tabular.cells import as_flags, blank, numbers_in
 from spectra.formats.tabular.column_words import NODES, WEIGHTS, is_one_of, plain
-from spectra.parallel.columns import Column
+from spectra.parallel.columns import Column, as_text, is_text
 
 Role: TypeAlias = Literal["set", "side", "node", "value"]
 SETS = ["set", "topic", "group", "category", "class", "vector"]
@@ -55,7 +56,9 @@ class Form:
         )
 
 
-def _by_heading(header: Sequence[str], form: Form) -> dict[Role, int]:
+def _by_heading(
+    header: Sequence[str], form: Form, has_numbers: Callable[[int], bool]
+) -> dict[Role, int]:
     found: dict[Role, int] = {}
 
     def claim(role: Role, fits: Callable[[str], bool]) -> None:
@@ -74,8 +77,13 @@ def _by_heading(header: Sequence[str], form: Form) -> dict[Role, int]:
         claim("set", lambda word: word == "set")
     if not column and len(header) > 1:
         claim("value", lambda word: is_one_of(word, form.value_words))
-    if "set" in found or not form.in_sets:  # or `user` would be taken for the node
-        claim("node", lambda word: is_one_of(word, NODES))
+    if form.in_sets and "set" not in found:  # `user` would be taken for the node
+        return found
+    # Where the values usually stand, a word such as `followers` or `tag` does not head names.
+    last = len(header) - 1
+    needs_last = len(header) == len(form.roles) and "value" not in found
+    passed = header[last] if needs_last and (form.kind == "value" or has_numbers(last)) else None
+    claim("node", lambda word: word != passed and is_one_of(word, NODES))
     return found
 
 
@@ -83,7 +91,7 @@ def pick_columns(
     header: Sequence[str], form: Form, has_numbers: Callable[[int], bool]
 ) -> dict[Role, int] | None:
     """By their headings, and then by their places. None if that leaves a doubt."""
-    found = _by_heading(header, form)
+    found = _by_heading(header, form, has_numbers)
     others = [k for k in range(len(header)) if k not in found.values()]
     missing = [role for role in form.roles if role not in found]
     if form.column and "value" in missing:
@@ -111,6 +119,13 @@ class SideTable:
     @property
     def name(self) -> str:
         return self.ledger.names[0]
+
+    def lacks_value(self) -> Flags:
+        """Whether each row's value is blank or NaN, as a result's is where it has none."""
+        cells = self.columns["value"]
+        if not is_text(cells):
+            return np.isnan(cells)
+        return blank(cells) | as_flags(pc.is_in(cells, as_text(["nan", "NaN"])))
 
     def numbers(self) -> Doubles:
         """Each row's value, or NaN; 1 if there is no such column."""

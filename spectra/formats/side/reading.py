@@ -12,7 +12,7 @@ from spectra.formats.detection import is_parquet
 from spectra.formats.hdf5 import is_hdf5
 from spectra.formats.side.forms import Form, Role, SideTable, pick_columns
 from spectra.formats.side.text import AreNodes, read_text
-from spectra.formats.tables import HeldTable, Table, read_stored_table
+from spectra.formats.tables import HeldTable, Table, read_parquet, read_stored_table
 from spectra.formats.tabular.batches import Batch, Ledger
 from spectra.formats.tabular.cells import named
 from spectra.formats.text.files import TextFile
@@ -41,20 +41,10 @@ def _plain_column(column: Any) -> Column:
 
 
 def _read_parquet(comm: Comm, path: Path, form: Form) -> Table:
-    """Collective. This rank's share of the row groups, less the columns that are not needed."""
-    import pyarrow.parquet as pq  # slow to import, and seldom needed
+    def needed(header: list[str]) -> list[str]:
+        return [header[k] for k in sorted(_places(str(path), header, form).values())]
 
-    with agreeing(comm):
-        try:
-            with pq.ParquetFile(path) as file:
-                header = [n for n in file.schema_arrow.names if not n.startswith("__index_level_")]
-                wanted = [header[k] for k in sorted(_places(str(path), header, form).values())]
-                groups = Ownership.even(comm, file.num_row_groups).ids().tolist()
-                table = file.read_row_groups(groups, wanted, use_threads=False)
-            columns = {name: _plain_column(table[name]) for name in wanted}
-        except (OSError, pa.ArrowException) as error:
-            raise InputError(f"cannot read {path} as Parquet: {error}") from None
-    return columns
+    return read_parquet(comm, path, needed, _plain_column)
 
 
 def _as_names(comm: Comm, column: Column) -> Column:
@@ -87,7 +77,9 @@ def read_side_table(
         return _from_columns(comm, source, form)
     file = TextFile(source, encoding)
     if on_root(comm, lambda: is_hdf5(source)):
-        return _from_columns(comm, HeldTable(str(source), read_stored_table(comm, source)), form)
+        kinds = ["table"] if form.kind == "weight" else ["table", "tree"]
+        stored = read_stored_table(comm, source, kinds=kinds)
+        return _from_columns(comm, HeldTable(str(source), stored), form)
     if on_root(comm, lambda: is_parquet(file)):
         return _from_columns(comm, HeldTable(str(source), _read_parquet(comm, source, form)), form)
     return read_text(comm, file, form, are_nodes)

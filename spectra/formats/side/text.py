@@ -28,7 +28,7 @@ NAME_AND_WEIGHT = r"(?s)^(?P<name>.*[^\s,;])[\s,;]+(?P<weight>[^\s,;]+)$"
 _RESULT_HEADER = re.compile(
     rb"((set|side)[\t,])*node[\t,]"
     rb"((score|core|order|component|hub[\t,]authority|(?P<common>value))\r?\n"
-    rb"|x1[\t,\n]|cluster[\t,]path|value[\t,]confidence)"
+    rb"|x1[\t,\n]|rank_a[\t,]rank_b|cluster[\t,]path|value[\t,]confidence)"
 )
 
 
