@@ -74,7 +74,8 @@ def gauss_seidel(problem: Problem) -> Iterator[np.ndarray]:
 
 def _key(options: Options) -> str:
     seeds = Path(options["teleport"]).suffixes[-2] if "teleport" in options else ""
-    return f"pagerank-{options.get('damping', 0.85)}{seeds}{'.loopless' * ('drop_self_loops' in options)}"
+    loops = ".loopless" if "drop_self_loops" in options else ""
+    return f"pagerank-{options.get('damping', 0.85)}{seeds}{loops}"
 
 
 def _write_exact(sample: Sample, path: Path, options: Options) -> None:
