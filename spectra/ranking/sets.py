@@ -19,7 +19,7 @@ from spectra.ranking.chain import Chain, Jump
 from spectra.ranking.pagerank import Convergence, Solve, methods_for
 
 _FEWEST_LANES = 4  # a block takes about as long as this many single solves
-_LANE_BYTES = 80  # for each node or ghost
+_LANE_BYTES = 90  # for each node or ghost
 
 compile_for_blocks()
 
