@@ -20,7 +20,7 @@ _TEXTS = (*_EDGE_LISTS, ".mtx", *_METIS)
 _BINARIES = (".parquet", ".h5")
 
 
-def check_export_name(path: Path) -> None:
+def _check_name(path: Path) -> None:
     known = plain_suffix(path) in _TEXTS or path.suffix.lower() in _BINARIES
     if path != STANDARD_OUTPUT and not known:
         raise InputError(
@@ -30,7 +30,7 @@ def check_export_name(path: Path) -> None:
 
 
 def _link_files(path: Path, parts: int | None) -> list[Path]:
-    check_export_name(path)
+    _check_name(path)
     if parts is None:
         return [path]
     if not 1 <= parts <= MOST_PARTS:

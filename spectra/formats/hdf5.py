@@ -120,10 +120,13 @@ def write_columns(
 
     with whole_file(comm, path) as draft:
         places = on_root(comm, lay_out)
+        slabs = {
+            places[name] + owners[name].start * part.itemsize: [part]
+            for name, part in datasets.items()
+            if len(part)  # an empty dataset has no place
+        }
         with agreeing(comm), writing(path):
-            for name, part in datasets.items():
-                if len(part):
-                    write_at(draft, places[name] + owners[name].start * part.itemsize, [part])
+            write_at(draft, slabs)
 
 
 def is_hdf5(path: Path) -> bool:

@@ -6,7 +6,7 @@ import secrets
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -121,7 +121,7 @@ def whole_file(comm: Comm, path: Path) -> Iterator[Path]:
 
     def flush() -> None:  # a library's writer may have left its data in the page cache
         with writing(path):
-            write_at(draft, 0, [])
+            write_at(draft, {})
 
     def publish() -> None:
         with writing(path):
@@ -139,11 +139,12 @@ def whole_file(comm: Comm, path: Path) -> Iterator[Path]:
         on_root(comm, flush)
 
 
-def write_at(path: Path, offset: int, pieces: Iterable[Any]) -> None:
-    """Write buffers end to end from `offset`, through to the disk."""
+def write_at(path: Path, runs: Mapping[int, Iterable[Any]]) -> None:
+    """Write each run of buffers end to end from its offset, and wait for the disk."""
     with os.fdopen(os.open(path, os.O_WRONLY), "wb") as file:
-        file.seek(offset)
-        file.writelines(pieces)
+        for offset, pieces in runs.items():
+            file.seek(offset)
+            file.writelines(pieces)
         file.flush()
         os.fsync(file.fileno())
 
@@ -193,4 +194,4 @@ def write_in_rank_order(
             pieces = iter(lambda: spool.read(_COPY_BYTES), b"") if comm.rank else []
         offset = int(before(comm, np.array([size]))[0])
         with agreeing(comm), writing(path):
-            write_at(draft, offset, pieces)
+            write_at(draft, {offset: pieces})

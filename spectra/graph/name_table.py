@@ -30,13 +30,34 @@ def _word_before(data: Bytes, start: int, stop: int) -> np.uint64:
     return word_at(data, start) << np.uint64(8 * max(0, start + WORD - stop))
 
 
+@helper
+def _are_equal(data: Bytes, start: int, known: Bytes, first: int, size: int) -> bool:
+    at = 0
+    while at + WORD <= size:
+        if word_at(data, start + at) != word_at(known, first + at):
+            return False
+        at += WORD
+    return at == size or bool(
+        _word_before(data, start + at, start + size)
+        == _word_before(known, first + at, first + size)
+    )
+
+
+@helper
+def _mixed(state: np.uint64, word: np.uint64) -> np.uint64:
+    state = (state ^ word) * np.uint64(0x9E3779B97F4A7C15)
+    return state ^ (state >> _HALF)
+
+
 @kernel
 def _hash(data: Bytes, starts: Longs, stops: Longs, hashes: Out[Hashes]) -> None:
     for k in range(len(starts)):
-        mixed = np.uint64(stops[k] - starts[k])
-        for at in range(starts[k], stops[k], WORD):
-            mixed = (mixed ^ _word_before(data, at, stops[k])) * np.uint64(0x9E3779B97F4A7C15)
-            mixed ^= mixed >> _HALF
+        at, stop = starts[k], stops[k]
+        mixed = np.uint64(stop - at)
+        while at + WORD <= stop:
+            mixed, at = _mixed(mixed, word_at(data, at)), at + WORD
+        if at < stop:
+            mixed = _mixed(mixed, _word_before(data, at, stop))
         hashes[k] = mixed * np.uint64(0xBF58476D1CE4E5B9)
 
 
@@ -86,13 +107,10 @@ def _intern(
         slot = _home(slots, hashes[k])
         while slots[slot]:
             code = np.int64(slots[slot] & _LOW_HALF) - 1
-            if (slots[slot] ^ hashes[k]) <= _LOW_HALF and offsets[code + 1] - offsets[code] == size:
-                first, difference = offsets[code], np.uint64(0)
-                for at in range(0, size, WORD):
-                    mine = _word_before(data, start + at, start + size)
-                    difference |= mine ^ _word_before(known, first + at, first + size)
-                if not difference:
-                    break
+            first = offsets[code]
+            is_like = (slots[slot] ^ hashes[k]) <= _LOW_HALF and offsets[code + 1] - first == size
+            if is_like and _are_equal(data, start, known, first, size):
+                break
             slot = _after(slots, slot)
         if not slots[slot]:
             first = offsets[count]

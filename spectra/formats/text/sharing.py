@@ -149,12 +149,12 @@ def read_rows(
         reports = comm.allgather(share.report)
         pending = dict(_corrections(reports))
     for report in filter(None, reports[: comm.rank]):
-        share.ledger.lines_before[report.last_file] += report.lines
+        ledger.lines_before[report.last_file] += report.lines
     with agreeing(comm):
-        share.ledger.raise_fault()
+        ledger.raise_fault()
         if share.error:
             raise share.error
-    share.ledger.settle(comm)
+    ledger.settle(comm)
     if folded := total(comm, share.folded_rows):
         note(f"{counted(folded, 'row')} ran over several lines, inside quotes")
-    return result[0], share.ledger
+    return result[0], ledger
