@@ -16,8 +16,13 @@ _PASSED_ON = (
 _WARNING_SECONDS = 180  # between the signal to save a checkpoint and the time limit
 _STRAGGLER_SECONDS = 10
 
+# SLURM signals job steps, and the ranks that mpirun starts on its own node may be in none. So the
+# shell takes the signal, which cuts its wait short, and passes it on.
+_FORWARDING = """ &
+trap 'signalled=1; kill -USR1 $!' USR1
+while signalled=0; wait $!; status=$?; ((signalled)); do :; done
+"""
 _REQUEUE = f"""\
-status=$?
 if ((status == {StoppedError.exit_code})); then  # stopped at a checkpoint
     scontrol requeue "$SLURM_JOB_ID"
 fi
@@ -41,14 +46,17 @@ def batch_script(slurm: Submitting, command: Sequence[str], has_checkpoint: bool
         for name in _PASSED_ON
         if (value := getattr(slurm, name)) is not None
     ]
+    by_srun = slurm.launcher == "srun"
     if has_checkpoint:
         warning = min(_WARNING_SECONDS, slurm.seconds // 4) if slurm.seconds else _WARNING_SECONDS
-        options += [f"--signal=USR1@{warning}", "--requeue", "--open-mode=append"]
+        signal = f"{'' if by_srun else 'B:'}USR1@{warning}"
+        options += [f"--signal={signal}", "--requeue", "--open-mode=append"]
     # srun's --kill-on-bad-exit would race the ranks to their exit, and lose the exit code.
     srun = ["srun", f"--mpi={slurm.mpi}", "--kill-on-bad-exit=0", f"--wait={_STRAGGLER_SECONDS}"]
-    launch = shlex.join([*(srun if slurm.launcher == "srun" else ["mpirun"]), *command])
+    launch = shlex.join([*(srun if by_srun else ["mpirun"]), *command])
     lines = ["#!/bin/bash", *map(_directive, [*options, *slurm.sbatch]), "", launch]
-    return "\n".join(lines) + "\n" + _REQUEUE * has_checkpoint
+    ending = ("\nstatus=$?\n" if by_srun else _FORWARDING) + _REQUEUE if has_checkpoint else "\n"
+    return "\n".join(lines) + ending
 
 
 def submit_script(script: str, wait: bool) -> int:

@@ -55,6 +55,22 @@ def test_only_a_stop_at_a_checkpoint_requeues(script, fake, code, said):
     assert (run.returncode, run.stdout) == (code, said)
 
 
+@pytest.mark.parametrize(
+    ("ranks", "code", "said"),
+    [
+        ("trap 'exit 75' USR1; sleep 0.5; kill -USR1 $PPID; while sleep 0.1; do :; done", 75, True),
+        ("exit 3", 3, False),
+    ],
+)
+def test_the_shell_passes_the_warning_on_to_mpirun(script, fake, ranks, code, said):
+    fake("mpirun", ranks)
+    env = fake("scontrol", 'echo "$@"') | {"SLURM_JOB_ID": "17"}
+    text = script("--launcher", "mpirun", "--", "pagerank", "g.h5", "--checkpoint", "c.h5")
+    assert "#SBATCH --signal=B:USR1@180\n" in text
+    run = launch("bash", input=text, env=env, timeout=20)
+    assert (run.returncode, run.stdout) == (code, "requeue 17\n" * said)
+
+
 def test_memory_follows_the_graph_the_solver_and_the_ranks(script, tmp_path):
     def megabytes(*arguments):
         return int(re.search(r"--mem-per-cpu=(\d+)M", script(*arguments))[1])
