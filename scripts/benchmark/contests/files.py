@@ -104,13 +104,9 @@ def pyarrow_lookup(sample, _):
 
     def solve():
         table = parquet.read_table(path)
-        return {"score": table["score"].filter(np.isin(table["node"], [7, 70])).to_numpy()}
+        return {"rows": len(table["score"].filter(np.isin(table["node"], [7, 70])))}
 
     return solve
-
-
-def both_rows(_, __, answer):
-    return Verdict("2 rows", len(answer["score"]) == 2)
 
 
 WEBS, MARKETS = ["web-medium", "web-large"], ["bids-medium", "bids-large"]
@@ -155,8 +151,9 @@ CONTESTS = [
         "lookup",
         WEBS,
         {"pyarrow": pyarrow_lookup},
-        both_rows,
+        expecting("rows", 2),
         inputs=lambda sample: [scores(sample), 7, 70],
+        writes=".tsv",  # or most of the time is the import of the Parquet writer
     ),
     _FileContest("report", MARKETS, {}, file_size, inputs=lambda s: [tree(s)], writes=".html"),
     *(
