@@ -1,4 +1,5 @@
 import logging
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -108,11 +109,12 @@ def test_a_set_ranks_as_it_does_alone(rank, write, sets, flags):
 
 
 def test_short_memory_means_one_set_at_a_time(rank, sets, monkeypatch, caplog):
-    monkeypatch.setenv("SPECTRA_HOST_GB", "0.001")
+    host = SimpleNamespace(memory=1e6)
+    monkeypatch.setattr("spectra.jobs.ranking_sets.survey_hosts", lambda _: [host])
     with caplog.at_level(logging.INFO, "spectra"):
         assert len(read_rows(rank("--teleport-sets", sets, "--top", 2, "--quiet"))) == 14
     assert "one set at a time" in caplog.text
-    monkeypatch.setenv("SPECTRA_HOST_GB", "0.00001")
+    host.memory = 1e4
     with pytest.raises(InputError, match="keep fewer with --top"):
         rank("--teleport-sets", sets)
 
