@@ -17,8 +17,10 @@ from spectra.linalg.laplacian import Laplacian
 from spectra.options import Clustering, Stopping
 from spectra.parallel.agree import anywhere, largest, reduced, totals
 
-# By the number of sides. A sweep needs only a rough vector, least so on meshes, which have one.
-_TOLERANCES = {1: 0.05, 2: 0.4}
+# A sweep needs only a rough vector. Less so on meshes, which have one side, and on large parts,
+# whose many good cuts would come out in the wrong order.
+_LOOSE, _TIGHT = 0.4, 0.05
+_LARGE = 100_000  # nodes
 _LEAST_GAIN = 5e-4  # in modularity, from parting stranded pieces: any two gain a little
 _SURELY_DWARFED = 0.1  # of a part's volume
 _TIGHT_CUT = 0.4  # a normalized cut that is worth making even where modularity cannot see it
@@ -102,7 +104,8 @@ def _spectral(graph: Adjacency, rules: Rules, is_intact: bool) -> Bisection | No
     floors = Floors(rules.min_size, rules.min_share, graph.row_count is not None)
     laplacian = Laplacian(graph, method.is_normalized, _background(graph, rules))
     hint = None if is_intact else partial(levels_of, graph.tags["key"])  # the parent's vector
-    tol = method.tol or _TOLERANCES[len(graph.sides)]
+    is_easy = graph.row_count is not None and graph.owners.total < _LARGE
+    tol = method.tol or (_LOOSE if is_easy else _TIGHT)
     pairs = laplacian.fiedler(identities, method.eigenvectors, tol, hint)
     best, least = None, math.inf
     for vector in pairs.vectors:

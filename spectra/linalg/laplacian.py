@@ -12,12 +12,13 @@ from functools import cached_property, partial
 import numpy as np
 from petsc4py import PETSc
 
-from spectra.compiled import Array, Doubles, Hashes, Indices, Out, Singles, helper, kernel
+from spectra.compiled import Array, Doubles, Hashes, Indices, Out, Singles, kernel
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.identities import draws
 from spectra.linalg import eigen
 from spectra.linalg.checkerboard import Checkerboard
 from spectra.linalg.lanczos import rough_pair
+from spectra.linalg.products import multiply
 from spectra.parallel.agree import reduced, totals
 from spectra.parallel.ownership import Ownership
 
@@ -26,40 +27,10 @@ Solution = tuple[float, Doubles]
 DENSE_SIZE = 64  # up to here LAPACK is faster than setting up SLEPc
 _ROUGH_DENSE_SIZE = 16  # and than a few steps from a hint
 _ROUGH = 0.01  # from this tolerance up, a few plain Lanczos steps will do
-_FIRST_FEW = np.tri(4, 3, -1)  # row n starts with n ones
 _SHIFT = 0.003
 _PARTING = 0.3  # of the least residual that a tolerance allows
 _TRUST = 5.0  # in a hint, beside random draws
 _NO_SIGNAL = 1e-7  # a second singular value this small is a zero, rounded
-
-
-@helper
-def _term(ids: Indices, weights: Singles | None, x: Doubles, k: np.uint64) -> float:
-    if weights is None:  # decided when compiling
-        return x[ids[k]]
-    return weights[k] * x[ids[k]]
-
-
-@kernel
-def _multiply(
-    offsets: Indices, ids: Indices, weights: Singles | None, x: Doubles, product: Out[Doubles]
-) -> None:
-    """Lists are short and in no order of length, so a branch for their last entries would often
-    be mispredicted. Three are always read, and those past the end count for nothing.
-    """
-    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
-    for node in range(len(product)):
-        k, stop, total = np.uint64(offsets[node]), np.uint64(offsets[node + 1]), 0.0
-        if k < stop:
-            while k + four <= stop:
-                total += (_term(ids, weights, x, k) + _term(ids, weights, x, k + one)) + (
-                    _term(ids, weights, x, k + two) + _term(ids, weights, x, k + three)
-                )
-                k += four
-            for lane in range(3):
-                counts = _FIRST_FEW[stop - k, lane]
-                total += counts * _term(ids, weights, x, min(k + np.uint64(lane), stop - one))
-        product[node] = total
 
 
 @kernel
@@ -135,7 +106,7 @@ class Laplacian:
                 product[nodes] = self._boards[side].multiply(x[: graph.count])
             else:
                 offsets = graph.offsets[nodes.start : nodes.stop + 1]
-                _multiply(offsets, graph.ids, graph.weights, x, product[nodes])
+                multiply(offsets, graph.ids, graph.weights, x, product[nodes])
             self._add_background(side, x, product[nodes])
 
     @cached_property
