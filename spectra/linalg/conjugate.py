@@ -78,7 +78,10 @@ class ConjugateGradients:
             ksp.getPC().setType("none")
         ksp.setOperators(self._matrix)
         ksp.setTolerances(max_it=np.iinfo(PETSc.IntType).max)
-        self._apply_options({f"pc_hypre_boomeramg_{k}": v for k, v in _MULTIGRID[strength].items()})
+        settings = _MULTIGRID[strength]
+        if strength == 1 and matrix.has_hubs:  # among which HMIS is slow to set up
+            settings = settings | {"coarsen_type": "PMIS"}
+        self._apply_options({f"pc_hypre_boomeramg_{k}": v for k, v in settings.items()})
         self._vectors = self._matrix.createVecs()
         self._spare = self._vectors[0].duplicate()
 

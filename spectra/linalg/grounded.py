@@ -16,6 +16,7 @@ from spectra.parallel.agree import largest, totals
 from spectra.parallel.halo import Halo
 from spectra.parallel.ownership import Ownership, check_index_width
 
+_HUB = 100  # neighbours
 _PAIRWISE_ROUNDINGS = 64  # more than any term goes through in NumPy's sum and then in MPI's
 
 
@@ -44,6 +45,7 @@ class Grounded:
         self.diagonal = np.where(free, degrees if ties is None else degrees + ties, 1.0)
         self._scales = free / np.sqrt(self.diagonal)
         self._work = np.zeros(halo.size)
+        self.has_hubs = largest(self.comm, self.lengths().max(initial=0)) > _HUB
 
     def but(self, free: Flags, ties: Doubles | None) -> "Grounded":
         """The same Laplacian, tied down in another way."""

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from spectra.compiled import Array, Doubles
+from spectra.compiled import Doubles
 from spectra.errors import NotConvergedError
 from spectra.linalg.conjugate import Attempt, ConjugateGradients, obstacle_to
 from spectra.linalg.grounded import Grounded
@@ -23,7 +23,6 @@ from spectra.parallel.stages import counted, note
 _SHORTFALL = 0.8  # M z may miss diag(M) by this share of it
 _FIRST_LOOK = 0.008  # the share of the residual at which z is usually good enough
 _ROUNDS = 8  # of refinement; each gains up to 15 digits
-_HUB = 100  # neighbours
 _PATIENCE, _PATIENCE_WITH_HUBS = 35, 120  # steps for z, after which a stronger method is cheaper
 _LONGER = 8  # how many times as many a solution may take
 _MOST_ITERATIONS = 5000
@@ -37,8 +36,7 @@ class HarmonicSolver:
         self._matrix, self._stretch, self._limit = matrix, stretch, limit
         self._krylov = ConjugateGradients(matrix)
         self._earlier_iterations = self._iterations_before_solve = 0
-        has_hubs = self._largest(matrix.lengths()) > _HUB
-        self._patience = _PATIENCE_WITH_HUBS if has_hubs else _PATIENCE
+        self._patience = _PATIENCE_WITH_HUBS if matrix.has_hubs else _PATIENCE
         self._floor, self._longest_walk = self._walks()
 
     @property
@@ -49,7 +47,7 @@ class HarmonicSolver:
     def method(self) -> str:
         return str(self._krylov)
 
-    def _largest(self, values: Array) -> float:
+    def _largest(self, values: Doubles) -> float:
         top = values.max(initial=0)
         return largest(self._matrix.comm, math.inf if math.isnan(top) else top)
 
