@@ -22,7 +22,7 @@ from spectra.parallel.halo import Halo
 from spectra.parallel.heap import return_freed_memory
 from spectra.parallel.ownership import Ownership
 
-_WORTH_TRIMMING = 1 << 23  # entries
+_WORTH_TRIMMING = 1 << 21  # entries
 _DROPPED = np.uint32(2**32 - 1)
 
 

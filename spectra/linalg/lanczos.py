@@ -16,7 +16,7 @@ from spectra.parallel.agree import Comm, totals
 
 _FEWEST_STEPS = 5  # before that, a residual can be small just because the spectrum is narrow
 _BASIS_VALUES = 1 << 23  # so a small problem may take more steps
-_STEP_RANGE = 32, 300
+_STEP_RANGE = 20, 300
 _EXHAUSTED = 1e-4  # of the tolerance: a residual that leaves only rounding errors to work on
 
 

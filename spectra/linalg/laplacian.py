@@ -28,6 +28,7 @@ DENSE_SIZE = 64  # up to here LAPACK is faster than setting up SLEPc
 _ROUGH_DENSE_SIZE = 16  # and than a few steps from a hint
 _ROUGH = 0.01  # from this tolerance up, a few plain Lanczos steps will do
 _SHIFT = 0.003
+_MOST_SLACK = 2e-4  # what the shift may add to the residual, however loose the tolerance
 _PARTING = 0.3  # of the least residual that a tolerance allows
 _TRUST = 5.0  # in a hint, beside random draws
 _NO_SIGNAL = 1e-7  # a second singular value this small is a zero, rounded
@@ -222,7 +223,8 @@ class _Whole:
             return self._dense(identities, count)
         # The tolerance is relative to the eigenvalue. The shift keeps it from shrinking without end
         # where many are near 0, and any blend of their vectors cuts as well as the first.
-        shift = _SHIFT * (1.0 if self.laplacian.normalized else self._low_degree())
+        shift = min(_SHIFT, _MOST_SLACK / tol)
+        shift *= 1.0 if self.laplacian.normalized else self._low_degree()
         diagonal = self.diagonal + shift
         if count > 1:  # rounding would pick among a repeated eigenvalue's vectors, so part them
             diagonal = diagonal + _PARTING * tol * shift * draws(identities, 1)
