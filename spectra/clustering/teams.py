@@ -11,7 +11,7 @@ from spectra.parallel.agree import Comm, totals
 
 WORK_FOR_A_RANK = 50_000  # list entries; with fewer, messages cost more than the rank saves
 _SPLIT_WORK = 300  # what a split costs however small it is, in entries, shared by its nodes
-_WORK_FOR_A_TEAM = 5  # times that: below it, dealing a graph out costs more than it saves
+_WORK_FOR_A_TEAM = 8  # times that: below it, dealing a graph out costs more than it saves
 _SLACK = 1.2  # an imbalance that costs less than working together does
 
 
