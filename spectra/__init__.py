@@ -7,7 +7,6 @@ A graph is a path, a SciPy, NumPy or PETSc matrix, a table of edges or a Network
 are the command's flags, as keywords. Nothing is imported, and no MPI starts, until it is used.
 """
 
-import sys as _sys
 from importlib import import_module as _import_module
 
 __version__ = "0.2.0"
@@ -30,22 +29,14 @@ _HOMES = {name: home for home, names in _NAMES_IN.items() for name in names.spli
 __all__ = sorted(_HOMES.keys() - {"SpectralCoclustering"})  # that one needs scikit-learn
 
 
-class _Package(type(_sys)):
-    def __getattr__(self, name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'spectra' has no attribute {name!r}", name=name, obj=self)
-        return getattr(_import_module(f"spectra.{_HOMES[name]}"), name)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        """Importing a subpackage binds its name here, which must not hide a function."""
-        if not (name in _HOMES and isinstance(value, type(_sys))):
-            super().__setattr__(name, value)
-
-    def __dir__(self) -> list[str]:
-        from importlib.util import find_spec
-
-        specials = [name for name in vars(self) if name.startswith("__")]
-        return [*specials, *(_HOMES if find_spec("sklearn") else __all__)]
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'spectra' has no attribute {name!r}")
+    return getattr(_import_module(f"spectra.{_HOMES[name]}"), name)
 
 
-_sys.modules[__name__].__class__ = _Package
+def __dir__() -> list[str]:
+    from importlib.util import find_spec
+
+    specials = [name for name in globals() if name.startswith("__")]
+    return [*specials, *(_HOMES if find_spec("sklearn") else __all__)]

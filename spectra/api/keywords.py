@@ -97,7 +97,7 @@ READING = _vocabulary(_keywords(Reading))
 
 
 def _help(group: type[Options], vocabulary: Vocabulary) -> str:
-    lines = [f"{group.title}:"]
+    lines = [f"{group.panel}:"]
     for field in fields(group):
         text = for_python(field.metadata["help"], vocabulary)
         letter = field.metadata["metavar"] or ""

@@ -58,7 +58,7 @@ class Picture(_Shown):
     data: Any
 
     def _drawn(self, comm: "Comm") -> Any:
-        from spectra.report.picture import Picture
+        from spectra.visuals.picture import Picture
 
         return Picture(comm, self.figure, self.data)
 

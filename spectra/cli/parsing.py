@@ -116,13 +116,13 @@ def _flags(command: Callable[..., None]) -> Iterator[inspect.Parameter]:
         metavar="FILE",
         callback=_apply_config,
         is_eager=True,
-        rich_help_panel=Common.title,
+        rich_help_panel=Common.panel,
     )
     yield _parameter("context", typer.Context)
     _, *parameters = inspect.signature(command).parameters.values()
     for each in [*parameters, _parameter("common", Common)]:
         if is_group(each.annotation):
-            yield from (_flag(field, each.annotation.title) for field in fields(each.annotation))
+            yield from (_flag(field, each.annotation.panel) for field in fields(each.annotation))
         else:
             yield _parameter(each.name, each.annotation, each.default)
     yield _parameter("config", Annotated[Path | None, config], None)

@@ -8,6 +8,7 @@ from spectra.formats.sizes import GraphSize
 from spectra.options import Distribution, Ranking
 from spectra.options.benchmarking import Benchmarking
 from spectra.options.checkpointing import Checkpointing
+from spectra.options.spectral import Decomposition, Embedding
 
 _MARGIN = 1.25  # on what is asked of a scheduler: for imbalance, ghosts and the allocator
 
@@ -32,6 +33,12 @@ _JOBS = {
     "pagerank": Cost(link=Bytes(4, 4.5), node=Bytes(36, 100)),
     "cocluster": _CLUSTERING,
     "cluster": _CLUSTERING,
+    "stats": Cost(link=Bytes(4, 8), node=Bytes(20, 65)),
+    "components": Cost(link=Bytes(4, 4.5), node=Bytes(20, 60)),
+    "cores": Cost(link=Bytes(4, 8), node=Bytes(20, 50)),
+    "hits": Cost(link=Bytes(4, 4.5), node=Bytes(20, 130)),
+    "svd": Cost(link=Bytes(4, 8.5), node=Bytes(20, 200)),
+    "embed": Cost(link=Bytes(4, 16), node=Bytes(20, 200)),
 }
 # What PageRank's methods add. Their vectors leave out dangling nodes, which may be nearly all.
 _METHODS = {
@@ -42,6 +49,7 @@ _METHODS = {
     "asm": Cost(link=Bytes(0, 75), node=Bytes(0, 40)),
 }
 _WEIGHTS = Cost(link=Bytes(8, 13), node=Bytes(0, 0))
+_DIMENSION = Bytes(8, 40)  # for each node
 _CHECKPOINT = Cost(link=Bytes(0, 0), node=Bytes(0, 45))
 _REARRANGING = Cost(link=Bytes(0, 25), node=Bytes(0, 0))  # the costliest orders and partitioners
 _NAME_BYTE = Bytes(1, 4)  # names are copied as results are sorted
@@ -83,6 +91,8 @@ def demand(job: str, size: GraphSize, options: Sequence[object] = ()) -> Demand:
             costs += max(map(_method_costs, runs), key=lambda run: _usual(run, size))
         elif isinstance(each, Distribution) and _rearranges(each):
             costs.append(_REARRANGING)
+        elif isinstance(each, Decomposition | Embedding):
+            costs.append(Cost(Bytes(0, 0), Bytes(*(each.dimensions * b for b in _DIMENSION))))
         elif isinstance(each, Checkpointing) and each.checkpoint:
             costs.append(_CHECKPOINT)
     terms = [(_NAME_BYTE, size.name_bytes)]

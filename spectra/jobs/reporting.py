@@ -15,11 +15,11 @@ from spectra.options import Distribution, Reading
 from spectra.options.reporting import Reporting
 from spectra.parallel.agree import Comm
 from spectra.parallel.stages import note, stage
-from spectra.report.page.document import document
-from spectra.report.page.excerpts import Section
-from spectra.report.page.ranking import is_ranking, ranking_section
-from spectra.report.page.runs import record_of, run_of
-from spectra.report.page.tables import graph_section, table_section
+from spectra.visuals.page.document import document
+from spectra.visuals.page.excerpts import Section
+from spectra.visuals.page.ranking import is_ranking, ranking_section
+from spectra.visuals.page.runs import record_of, run_of
+from spectra.visuals.page.tables import graph_section, table_section
 
 _ORDER = ("tree", "ranking", "table", "graph", "record")
 
@@ -40,7 +40,7 @@ def _graph(
 
 def _tree_section(comm: Comm, path: Path, label: str, graph: Graph | None, top: int) -> Section:
     from spectra.clustering.result import ClusterTree  # it has kernels to load
-    from spectra.report.page.tree import tree_section
+    from spectra.visuals.page.tree import tree_section
 
     with stage(comm, "read"):
         tree = ClusterTree.read(comm, path)
@@ -104,5 +104,5 @@ def report(task: Task, options: Reporting, reading: Reading, distribution: Distr
         for sentence in section["left_out"]:
             note(f"{section['file']}: {sentence}")
     task.figures["sections"] = [section["kind"] for section in sections]
-    title = options.heading or f"Report on {describe([each['file'] for each in sections])}"
+    title = options.title or f"Report on {describe([each['file'] for each in sections])}"
     return document(title, sections) if comm.rank == 0 else b""

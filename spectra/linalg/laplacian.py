@@ -58,9 +58,9 @@ def _pairs_of(solutions: Iterable[Solution | None], converged: bool = True) -> e
     return eigen.Eigenpairs([value for value, _ in found], [x for _, x in found], converged)
 
 
-def _has_petsc_options() -> bool:
-    """Whoever gives any wants a solver that heeds them, and shows in their logs."""
-    return any(name != "no_signal_handler" for name in PETSc.Options().getAll())
+def _has_slepc_options() -> bool:
+    """Whoever gives any wants a solver that heeds them."""
+    return any(name.startswith(("eps_", "st_", "bv_", "ds_")) for name in PETSc.Options().getAll())
 
 
 @dataclass(frozen=True)
@@ -217,7 +217,7 @@ class _Whole:
         self, identities: Hashes, count: int, tol: float, hint: Hint | None
     ) -> eigen.Eigenpairs:
         owners, identities = self.owners, identities[self.nodes]
-        is_rough = count == 1 and tol >= _ROUGH and not _has_petsc_options()
+        is_rough = count == 1 and tol >= _ROUGH and not _has_slepc_options()
         dense_size = _ROUGH_DENSE_SIZE if is_rough and hint else DENSE_SIZE
         if owners.total <= max(dense_size, 4 * count):
             return self._dense(identities, count)

@@ -22,9 +22,9 @@ def require(condition: bool, message: str) -> None:
 
 @dataclass(frozen=True)
 class Options:
-    """A group of options, shown under `title` in the help."""
+    """A group of options, shown under the heading `panel` in the help."""
 
-    title: ClassVar[str]
+    panel: ClassVar[str]
 
     def given(self) -> list[str]:
         """The flags that differ from their defaults."""
@@ -41,7 +41,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Common(Options):
-    title = "Output"
+    panel = "Output"
 
     output: tuple[Path, ...] = option(
         (), "Where to write; the extension picks the format. Repeatable.", "FILE", "--output -o"

@@ -8,7 +8,7 @@ from spectra.options.ranking import Preconditioner, Ranking, Solver
 
 @dataclass(frozen=True)
 class Benchmarking(Options):
-    title = "Experiment"
+    panel = "Experiment"
 
     damping: tuple[float, ...] = option(
         (), "Repeatable. By default 0.85; for solvers also 0.9, 0.95 and 0.99.", "C"

@@ -11,7 +11,7 @@ _INTERVAL_SECONDS = 600.0
 
 @dataclass(frozen=True)
 class Checkpointing(Options):
-    title = "Long runs"
+    panel = "Long runs"
 
     checkpoint: Path | None = option(
         None,

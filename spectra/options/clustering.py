@@ -13,7 +13,7 @@ _MOST_EIGENVECTORS = 32
 
 @dataclass(frozen=True)
 class Stopping(Options):
-    title = "Stopping"
+    panel = "Stopping"
 
     clusters: int | None = option(None, "Make exactly K clusters.", "K")
     depth: int | None = option(None, "Split at most D levels deep.", "D")
@@ -28,7 +28,7 @@ class Stopping(Options):
 
 @dataclass(frozen=True)
 class Clustering(Options):
-    title = "Clustering"
+    panel = "Clustering"
 
     objective: Objective = option("normalized", "What a cut should minimize.")
     split: SplitRule = option("sweep", "Where to cut the sorted eigenvector.")

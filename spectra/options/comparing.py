@@ -9,7 +9,7 @@ from spectra.options.reading import Reading
 
 @dataclass(frozen=True)
 class Comparison(Options):
-    title = "Comparison"
+    panel = "Comparison"
 
     column: str | None = option(None, "The heading of the scores, such as authority.", "COL")
     column_b: str | None = option(None, "The same for B alone, if it differs.", "COL")

@@ -14,7 +14,7 @@ UNWEIGHTED = ("rows", "nnz", "random")  # the strategies that take no --balance
 
 @dataclass(frozen=True)
 class Distribution(Options):
-    title = "Distribution"
+    panel = "Distribution"
 
     partition: Partition | None = option(
         None, "How nodes and links are shared among the ranks; weighted by default."

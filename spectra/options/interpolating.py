@@ -12,7 +12,7 @@ _LEAST_TOL = 1e-14
 
 @dataclass(frozen=True)
 class Interpolation(Options):
-    title = "Interpolation"
+    panel = "Interpolation"
 
     known: Path | None = option(None, "Names, each with a number or a class label.", "FILE")
     classes: bool | None = option(
@@ -42,7 +42,7 @@ class Interpolation(Options):
 
 @dataclass(frozen=True)
 class Similarity(Options):
-    title = "Similarity"
+    panel = "Similarity"
 
     to: str | None = option(None, "The node to compare the others with.", "NAME")
     side: Literal["row", "column"] | None = option(

@@ -15,7 +15,7 @@ _RANGES = {"pixels": (1, 4000), "parts": (1, 1 << 16), "points": (1, 10**6), "dp
 
 @dataclass(frozen=True)
 class Plotting(Options):
-    title = "Picture"
+    panel = "Picture"
 
     by_side: bool = option(False, "fiedler: show the rows and the columns apart.")
     zoom: str | None = option(
@@ -28,7 +28,7 @@ class Plotting(Options):
     parts: int | None = option(None, "load: the ranks to predict for, given a graph.", "P")
     axes: str | None = option(None, "embedding: two or three coordinates, such as 1,2,3.", "LIST")
     points: int = option(50_000, "embedding: sample about this many nodes.", "N")
-    heading: str | None = option(None, "A line above the picture.", "TEXT", "--title")
+    title: str | None = option(None, "A line above the picture.", "TEXT")
     dpi: int = option(200, "Dots per inch of a PNG, and of dense points in SVG and PDF.", "N")
 
     def __post_init__(self) -> None:

@@ -13,7 +13,7 @@ Preconditioner = Literal["none", "jacobi", "gauss-seidel", "bjacobi", "asm"]
 
 @dataclass(frozen=True)
 class Ranking(Options):
-    title = "PageRank"
+    panel = "PageRank"
 
     damping: float = option(0.85, "Chance of following a link rather than teleporting.", "C")
     tol: float = option(1e-8, "Proven bound on the 1-norm error of the scores.", "BOUND")

@@ -15,7 +15,7 @@ Format = Literal[
 
 @dataclass(frozen=True)
 class Reading(Options):
-    title = "Reading"
+    panel = "Reading"
 
     source: str | None = option(None, "Column of link sources: a name, or a number from 1.", "COL")
     target: str | None = option(None, "Column of link targets.", "COL")

@@ -11,9 +11,9 @@ _MOST_ROWS = 1_000_000  # a browser takes seconds to open and sort that many
 
 @dataclass(frozen=True)
 class Reporting(Options):
-    title = "Page"
+    panel = "Page"
 
-    heading: str | None = option(None, "The page's title.", "TEXT", "--title")
+    title: str | None = option(None, "The page's title.", "TEXT")
     top: int | None = option(
         None,
         f"Hold at most N rows of a result ({_USUAL_ROWS:,}) or names of a tree ({_USUAL_NAMES:,}).",

@@ -23,7 +23,7 @@ class _Solving(Options):
 
 @dataclass(frozen=True)
 class Hits(_Solving):
-    title = "HITS"
+    panel = "HITS"
 
     top: int | None = option(None, "Keep only the N best nodes.", "N")
     by: Literal["authority", "hub"] = option("authority", "The score that orders the nodes.")
@@ -47,7 +47,7 @@ class _Dimensions(_Solving):
 
 @dataclass(frozen=True)
 class Decomposition(_Dimensions):
-    title = "SVD"
+    panel = "SVD"
 
     normalize: bool = option(False, "Divide each entry by the roots of its row and column sums.")
     scale: bool = option(False, "Multiply each vector by its singular value, as LSI does.")
@@ -55,7 +55,7 @@ class Decomposition(_Dimensions):
 
 @dataclass(frozen=True)
 class Embedding(_Dimensions):
-    title = "Embedding"
+    panel = "Embedding"
 
     laplacian: Literal["normalized", "combinatorial", "directed"] = option(
         "normalized", "Whose eigenvectors to take."

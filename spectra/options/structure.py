@@ -7,7 +7,7 @@ from spectra.options.base import Options, option, require
 
 @dataclass(frozen=True)
 class Connecting(Options):
-    title = "Components"
+    panel = "Components"
 
     strong: bool = option(
         False, "Join only nodes that reach each other along the links.", flag="--strong"
@@ -16,7 +16,7 @@ class Connecting(Options):
 
 @dataclass(frozen=True)
 class Surveying(Options):
-    title = "Statistics"
+    panel = "Statistics"
 
     searches: int | None = option(
         None,

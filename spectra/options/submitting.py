@@ -12,7 +12,7 @@ _MEMORY = re.compile(r"\d+([KMGT]B?)?", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Submitting(Options):
-    title = "SLURM"
+    panel = "SLURM"
 
     nodes: int | None = option(None, "Nodes to run on.", "N", "--nodes -N")
     ntasks: int | None = option(None, "Ranks in all; one a node by default.", "N", "--ntasks -n")

@@ -147,8 +147,6 @@ def test_results_are_looked_up_and_compared(comm, matrix):
 
 
 def test_pictures_and_a_page_are_made_from_memory(market, tmp_path):
-    import spectra.report.picture  # noqa: F401  # the package must not hide the function
-
     tree, scores = api.cocluster(market[0], clusters=3), api.pagerank(LINKS)
     api.plot("matrix", market[0], tree, levels="end").save(tmp_path / "matrix.svg")
     assert b"<svg" in (tmp_path / "matrix.svg").read_bytes()

@@ -49,7 +49,7 @@ def compare(call: "Call", a: Any, b: Any, options: Comparison) -> Result:
 
 @public
 def lookup(call: "Call", result: Any, *names: Any) -> Summary:
-    """The rows that have these names, of a result or of its .h5 file. A list stands for its items.
+    """The rows that have these names, of a result or of its file. A list stands for its items.
 
     Example: spectra.lookup("scores.h5", "org.wikipedia", "org.python").to_pandas()
     """

@@ -35,7 +35,7 @@ def plot(
     from spectra.jobs.plotting import plot
     from spectra.jobs.task import Task
     from spectra.parallel.stages import stage
-    from spectra.report.picture import check_picture_name
+    from spectra.visuals.picture import check_picture_name
 
     require(bool(run.outputs), f"say where the picture should go, as in -o {kind}.png")
     for path in run.outputs:

@@ -9,7 +9,7 @@ from spectra.jobs.task import Task
 from spectra.options import Distribution, Reading, Stopping, require
 from spectra.options.plotting import Kind, Plotting
 from spectra.parallel.stages import stage
-from spectra.report.picture import Picture
+from spectra.visuals.picture import Picture
 
 # The module whose function of that name reduces each kind's data. Each has kernels to load.
 _HOMES = {
@@ -63,7 +63,7 @@ def plot(
     task.figures["kind"] = kind
     with stage(task.comm, "write"):
         if task.comm.rank == 0:
-            from spectra.report.pictures import drawn  # matplotlib is slow to import
+            from spectra.visuals.pictures import drawn  # matplotlib is slow to import
 
             figure = drawn(kind, data, options)
     return Picture(task.comm, figure, data)

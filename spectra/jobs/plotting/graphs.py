@@ -12,9 +12,9 @@ from spectra.jobs.loading import load
 from spectra.jobs.plotting.inputs import Given, Request
 from spectra.options import require
 from spectra.parallel.stages import note, stage
-from spectra.report.binning import as_numbered
-from spectra.report.joining import matched_rows
-from spectra.report.levels import Matrices, View, by_levels, in_order, matrices
+from spectra.visuals.binning import as_numbered
+from spectra.visuals.joining import matched_rows
+from spectra.visuals.levels import Matrices, View, by_levels, in_order, matrices
 
 if TYPE_CHECKING:
     from spectra.structure.power_law import Histogram, PowerLaw

@@ -16,7 +16,7 @@ from spectra.parallel.agree import anywhere, total
 from spectra.parallel.columns import as_text
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import counted, note, stage
-from spectra.report.sampling import MOST_CLASSES, Cloud, Labels, sampled
+from spectra.visuals.sampling import MOST_CLASSES, Cloud, Labels, sampled
 
 _COLORING_COLUMNS = ("label", "cluster", "value", "authority", "score")
 

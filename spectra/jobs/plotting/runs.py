@@ -10,9 +10,9 @@ from spectra.jobs.partitioning import load_for_strategies
 from spectra.jobs.plotting.inputs import Request
 from spectra.options import require
 from spectra.parallel.stages import stage
-from spectra.report import runs
-from spectra.report.runs import COSTS, Run, Timing, Trace
-from spectra.report.summaries import Loads
+from spectra.visuals import runs
+from spectra.visuals.runs import COSTS, Run, Timing, Trace
+from spectra.visuals.summaries import Loads
 
 _MOST_RUNS = 200
 _SHARED = ("tol", "ranks", "parts")  # by all the runs of a file

@@ -7,8 +7,8 @@ from spectra.jobs.trees import read_tree
 from spectra.options import Stopping, require
 from spectra.parallel.agree import total
 from spectra.parallel.stages import note, stage
-from spectra.report.curves import SweepCurves, sweep_curves
-from spectra.report.summaries import Branches
+from spectra.visuals.curves import SweepCurves, sweep_curves
+from spectra.visuals.summaries import Branches
 
 _USUAL_LEAVES, _MOST_LEAVES = 40, 300
 _NAMES_OF_A_LEAF = 3

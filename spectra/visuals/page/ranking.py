@@ -10,8 +10,8 @@ from spectra.formats.tables import Table
 from spectra.parallel.agree import Comm, anywhere, largest, reduced, total, totals
 from spectra.parallel.columns import is_text
 from spectra.parallel.ownership import Ownership
-from spectra.report.page.excerpts import Section, foremost, plain_columns, plain_numbers
-from spectra.report.page.hosts import host_totals
+from spectra.visuals.page.excerpts import Section, foremost, plain_columns, plain_numbers
+from spectra.visuals.page.hosts import host_totals
 
 _CURVE_POINTS = 160
 _SLACK = 1e-6  # in a sum of scores that a spreadsheet has rounded

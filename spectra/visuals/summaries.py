@@ -5,7 +5,7 @@ from typing import NamedTuple
 from spectra.clustering.tree import Tree
 from spectra.compiled import Longs
 from spectra.distribute.costs import Costs
-from spectra.report.runs import Run
+from spectra.visuals.runs import Run
 
 
 class Branches(NamedTuple):

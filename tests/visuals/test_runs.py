@@ -5,7 +5,7 @@ import json
 import pytest
 
 from spectra.errors import InputError
-from tests.report.drawing import ALONE, draw, edge_list, lines, market, run
+from tests.visuals.drawing import ALONE, draw, edge_list, lines, market, run
 
 COSTS = "strategy,rows_imbalance,nnz_imbalance,words,max_messages\nrows,1,3,9,2\n2d,2,1,0,0\n"
 

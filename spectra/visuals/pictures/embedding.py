@@ -13,9 +13,9 @@ from matplotlib.ticker import MaxNLocator
 
 from spectra.parallel.columns import is_text
 from spectra.parallel.stages import counted
-from spectra.report.pictures import canvas
-from spectra.report.pictures.canvas import AS_TYPED, BLUE, COLORS, PALE
-from spectra.report.sampling import MOST_CLASSES, Cloud
+from spectra.visuals.pictures import canvas
+from spectra.visuals.pictures.canvas import AS_TYPED, BLUE, COLORS, PALE
+from spectra.visuals.sampling import MOST_CLASSES, Cloud
 
 _MOST_NAMED = 50
 _RASTERIZED_FROM = 2000  # points

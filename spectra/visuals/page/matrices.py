@@ -9,7 +9,7 @@ from spectra.clustering.result import ClusterTree
 from spectra.compiled import Array, Longs
 from spectra.graph.graph import Graph
 from spectra.parallel.agree import before, total
-from spectra.report.page.excerpts import Section
+from spectra.visuals.page.excerpts import Section
 
 _PIXELS = 768
 _SHADES = 15
@@ -42,8 +42,8 @@ def block_picture(between: Array, sizes: Longs) -> Section:
 
 def link_picture(tree: ClusterTree, name: str, graph: Graph, left_out: list[str]) -> Section:
     """Collective. The graph's links, in the order of the tree of that name."""
-    from spectra.report.binning import Arrangement, binned  # it has kernels to load
-    from spectra.report.joining import matched_rows, values_at
+    from spectra.visuals.binning import Arrangement, binned  # it has kernels to load
+    from spectra.visuals.joining import matched_rows, values_at
 
     comm, sides = tree.comm, sides_of(tree).values()
     matched, remarks = matched_rows(graph.nodes, tree.names, name)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from spectra.formats.records import HISTORY, Record, flags_of
-from spectra.report.page.excerpts import Section, plain_number
+from spectra.visuals.page.excerpts import Section, plain_number
 
 _MOST_POINTS = 300
 _LONGEST_FIGURE = 2000  # characters

@@ -16,7 +16,7 @@ from spectra.parallel.agree import Comm, largest, reduced, total
 from spectra.parallel.columns import Column, Text, as_text, concatenate, take
 from spectra.parallel.exchange import fetch
 from spectra.parallel.ownership import Ownership
-from spectra.report.joining import is_column, rows_in
+from spectra.visuals.joining import is_column, rows_in
 
 MOST_CLASSES = 8  # that colours can tell apart
 _CELLS = {2: 200, 3: 32}  # the most along each axis of the grid, by the number of axes

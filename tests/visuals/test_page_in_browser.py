@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
-from tests.report.drawing import run
-from tests.report.pages import AWKWARD, market_links, web_links, write_links
 from tests.tables import read_rows, read_scores
+from tests.visuals.drawing import run
+from tests.visuals.pages import AWKWARD, market_links, web_links, write_links
 
 webdriver = pytest.importorskip("selenium.webdriver")
 Keys = webdriver.Keys

@@ -7,9 +7,9 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
 
-from spectra.report.pictures import canvas
-from spectra.report.pictures.canvas import COLORS, GREY
-from spectra.report.runs import Timing
+from spectra.visuals.pictures import canvas
+from spectra.visuals.pictures.canvas import COLORS, GREY
+from spectra.visuals.runs import Timing
 
 _MOST_TICKS = 9
 

@@ -6,10 +6,10 @@ from matplotlib.lines import Line2D
 
 from spectra.distribute.costs import Costs
 from spectra.parallel.stages import counted
-from spectra.report.pictures import canvas
-from spectra.report.pictures.canvas import BLUE, COLORS, INK
-from spectra.report.runs import Run
-from spectra.report.summaries import Loads
+from spectra.visuals.pictures import canvas
+from spectra.visuals.pictures.canvas import BLUE, COLORS, INK
+from spectra.visuals.runs import Run
+from spectra.visuals.summaries import Loads
 
 _SHARES = {
     "nodes": "nodes",

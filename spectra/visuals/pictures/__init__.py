@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from spectra.options.plotting import Kind, Plotting
-from spectra.report.pictures.canvas import AS_TYPED, printable
+from spectra.visuals.pictures.canvas import AS_TYPED, printable
 
 
 def _blend_small_bins(figure: Figure) -> None:
@@ -21,6 +21,6 @@ def drawn(kind: Kind, data: Any, options: Plotting) -> Figure:
     figure: Figure = import_module(f"{__name__}.{kind}").draw(data)
     figure.set_dpi(options.dpi)
     _blend_small_bins(figure)
-    if options.heading:
-        figure.suptitle(printable(options.heading, 200), size="x-large", **AS_TYPED)
+    if options.title:
+        figure.suptitle(printable(options.title, 200), size="x-large", **AS_TYPED)
     return figure

@@ -11,7 +11,7 @@ from spectra.parallel.agree import Comm, total
 from spectra.parallel.columns import Column, Text, as_text, concatenate, is_text, take
 from spectra.parallel.sort import Sorting
 from spectra.parallel.stages import counted
-from spectra.report.page.excerpts import Section, foremost, plain_names, plain_numbers
+from spectra.visuals.page.excerpts import Section, foremost, plain_names, plain_numbers
 
 _MOST_HOSTS = 1000
 _HAS_SCHEME = r"^[A-Za-z][\w+.-]*://[^/?#]"

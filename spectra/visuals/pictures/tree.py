@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from spectra.clustering.tree import Tree, leaves
 from spectra.compiled import Longs
 from spectra.parallel.stages import counted
-from spectra.report.pictures import canvas
-from spectra.report.pictures.canvas import AS_TYPED, COLORS, GREY, INK, PALE
-from spectra.report.summaries import Branches
+from spectra.visuals.pictures import canvas
+from spectra.visuals.pictures.canvas import AS_TYPED, COLORS, GREY, INK, PALE
+from spectra.visuals.summaries import Branches
 
 _DEEPEST_ANNOTATED = 12
 _LETTERS = 96  # of all the names on a line

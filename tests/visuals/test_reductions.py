@@ -9,13 +9,13 @@ from spectra.formats.records import read_result
 from spectra.formats.tables import write_table
 from spectra.graph.build import build_graph
 from spectra.parallel.columns import as_text
-from spectra.report import curves
-from spectra.report.binning import binned, sorted_by
-from spectra.report.joining import rows_in
-from spectra.report.sampling import Labels, sampled
+from spectra.visuals import curves
+from spectra.visuals.binning import binned, sorted_by
+from spectra.visuals.joining import rows_in
+from spectra.visuals.sampling import Labels, sampled
 from tests.gathering import edges_from, gather, links_of, share
 from tests.properties import for_all
-from tests.report.drawing import summed
+from tests.visuals.drawing import summed
 
 
 @for_all(10, count=st.integers(2, 40), pixels=st.integers(1, 50), two_sided=st.booleans())

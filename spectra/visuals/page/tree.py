@@ -14,8 +14,8 @@ from spectra.options import Stopping
 from spectra.parallel.agree import reduced, total
 from spectra.parallel.columns import lexical_order, take
 from spectra.parallel.stages import counted
-from spectra.report.page.excerpts import Section, foremost, plain_names, plain_number
-from spectra.report.page.matrices import block_picture, link_picture
+from spectra.visuals.page.excerpts import Section, foremost, plain_names, plain_number
+from spectra.visuals.page.matrices import block_picture, link_picture
 
 MOST_CLUSTERS = 512
 _NEAREST = 4

@@ -12,9 +12,9 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from spectra.parallel.stages import counted
-from spectra.report.levels import Matrices, Panel
-from spectra.report.pictures import canvas
-from spectra.report.pictures.canvas import GREY, RED
+from spectra.visuals.levels import Matrices, Panel
+from spectra.visuals.pictures import canvas
+from spectra.visuals.pictures.canvas import GREY, RED
 
 _LEAST_OUTLINED = 0.015  # of an axis: the outline of a smaller part would hide it
 _SHADED = (0.5, 99.5)  # percentiles of the bins: a few hubs must not pale all the rest

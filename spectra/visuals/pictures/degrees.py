@@ -6,9 +6,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from spectra.parallel.stages import counted
-from spectra.report.pictures import canvas
-from spectra.report.pictures.canvas import BLUE, RED
 from spectra.structure.power_law import Histogram, PowerLaw
+from spectra.visuals.pictures import canvas
+from spectra.visuals.pictures.canvas import BLUE, RED
 
 _RASTERIZED_FROM = 2000  # points
 

@@ -14,8 +14,8 @@ from spectra.graph.graph import Graph
 from spectra.parallel.agree import Comm, reduced, total
 from spectra.parallel.columns import as_text, offsets_of, take
 from spectra.parallel.stages import counted
-from spectra.report.binning import Arrangement, MatrixImage, binned, sorted_by
-from spectra.report.joining import values_at
+from spectra.visuals.binning import Arrangement, MatrixImage, binned, sorted_by
+from spectra.visuals.joining import values_at
 
 MOST_NAMED = 60  # nodes along an axis
 

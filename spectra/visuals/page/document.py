@@ -9,7 +9,7 @@ from importlib.resources import files
 from string import Template
 
 from spectra import __version__
-from spectra.report.page.excerpts import Section
+from spectra.visuals.page.excerpts import Section
 
 _SCRIPTS = ("dom", "table", "chart", "run", "ranking", "map", "matrix", "names", "tree", "main")
 

@@ -5,9 +5,9 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from spectra.report.pictures import canvas
-from spectra.report.pictures.canvas import COLORS, DASHES, GREY
-from spectra.report.runs import Trace
+from spectra.visuals.pictures import canvas
+from spectra.visuals.pictures.canvas import COLORS, DASHES, GREY
+from spectra.visuals.runs import Trace
 
 _LOGARITHMIC_FROM = 25  # times the shortest run: from there, a linear axis would hide it
 _BOUND = "the bound asked for"

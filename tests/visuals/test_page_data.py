@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from spectra.errors import InputError
-from spectra.report.page import tree as tree_page
-from tests.report.drawing import run
-from tests.report.pages import market_links, sections_of, shades_of, web_links, write_links
+from spectra.visuals.page import tree as tree_page
 from tests.tables import read_rows, read_scores
+from tests.visuals.drawing import run
+from tests.visuals.pages import market_links, sections_of, shades_of, web_links, write_links
 
 MARKETS = market_links(12)
 

@@ -5,9 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from spectra.report.curves import Stretch, SweepCurves
-from spectra.report.pictures import canvas
-from spectra.report.pictures.canvas import COLORS, DASHES, GREY, INK
+from spectra.visuals.curves import Stretch, SweepCurves
+from spectra.visuals.pictures import canvas
+from spectra.visuals.pictures.canvas import COLORS, DASHES, GREY, INK
 
 _DOTTED_UP_TO = 100  # nodes
 

@@ -7,7 +7,7 @@ from spectra.graph.graph import Graph
 from spectra.parallel.agree import Comm, total
 from spectra.parallel.columns import concatenate
 from spectra.parallel.ownership import Ownership
-from spectra.report.page.excerpts import Section, foremost, plain_columns
+from spectra.visuals.page.excerpts import Section, foremost, plain_columns
 
 _CELLS_A_ROW = 4  # a wider table gets fewer rows than --top says
 _BEST_LINKED = 1000

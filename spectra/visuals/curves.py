@@ -11,7 +11,7 @@ from spectra.compiled import Doubles, Longs
 from spectra.options.clustering import Objective
 from spectra.parallel.agree import Comm, largest, total
 from spectra.parallel.ownership import Ownership
-from spectra.report.joining import is_column, values_at
+from spectra.visuals.joining import is_column, values_at
 
 BUCKETS = 1000
 _ZOOM = 0.05  # of the order, on each side of the cut

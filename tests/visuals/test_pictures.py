@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from spectra.errors import InputError
-from tests.report.drawing import ALONE, draw, edge_list, from_root, lines, market, run, summed
 from tests.tables import read_rows
+from tests.visuals.drawing import ALONE, draw, edge_list, from_root, lines, market, run, summed
 
 MARKET = market()
 ODD_NAMES = ["$x^2$", "$\\frac{$", "_under", "<b>&amp;</b>", "--"]
@@ -158,7 +158,7 @@ def test_names_stay_text(tmp_path):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     for kind, inputs in (("matrix", ["g.tsv"]), ("embedding", ["x.tsv", "l.tsv"])):
-        picture = draw(ALONE, kind, *(tmp_path / each for each in inputs), heading="$1 & $\\2")
+        picture = draw(ALONE, kind, *(tmp_path / each for each in inputs), title="$1 & $\\2")
         picture.save(tmp_path / "p.svg")
         texts = ElementTree.parse(tmp_path / "p.svg").iterfind(".//{*}text")
         assert {text.text for text in texts} >= {*ODD_NAMES, "bell\ufffd", "$1 & $\\2"}
