@@ -4,21 +4,27 @@ A kernel's annotations are its numba signature. It is therefore compiled, or loa
 cache, when its module is imported: never in the middle of a run, and in the same order on every
 rank, which is what keeps numba's lock-free cache safe.
 
-The cache does not notice an edit to a helper in another file, so kernels that call each other
-share a module.
+A cached kernel serves until its module changes, or a helper or a number that the module imports.
 """
 
+import hashlib
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from types import NoneType
 from typing import Annotated, Any, TypeAlias, TypeVar, cast, get_args, get_origin
 
 import numba
 import numpy as np
 import numpy.ma  # or numba imports it in the middle of a run, at the first call of a kernel
-from numba.core.caching import FunctionCache
+from numba.core import cgutils
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.dispatcher import Dispatcher
+from numba.core.extending import _Intrinsic
 from numba.core.runtime import rtsys
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Flags: TypeAlias = NDArray[np.bool_]
@@ -47,10 +53,35 @@ _ELEMENTS = {
 }
 
 
+@cache
+def _file_digest(path: str) -> bytes:
+    return hashlib.sha256(Path(path).read_bytes()).digest()
+
+
+def _sources(module: dict[str, Any]) -> set[bytes]:
+    """All that can be compiled into a module's kernels: files, and numbers that may be imported."""
+    sources, lenders = {_file_digest(module["__file__"])}, {}
+    for name, value in module.items():
+        if isinstance(value, Dispatcher | _Intrinsic):
+            lenders[value.__module__] = inspect.unwrap(value).__globals__
+        elif name.isupper() and isinstance(value, int | float | np.number):
+            sources.add(f"{name}={value}".encode())
+    lenders.pop(module["__name__"], None)
+    return sources.union(*map(_sources, lenders.values()))
+
+
 class _QuickCache(FunctionCache):  # type: ignore[misc]
     """numba's own cache sets up the whole compiler before it loads anything, which takes a quarter
     of a second. Compiled code needs only the runtime; on a miss, the compiler sets itself up.
     """
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        # numba watches the kernel's own file alone. It also renews an index before the code that
+        # it points to, which another rank could load in between. So the stamp is in the name.
+        stamp = hashlib.sha256(b"".join(sorted(_sources(function.__globals__)))).hexdigest()[:16]
+        name = f"{self._impl.filename_base}-{stamp}"
+        self._cache_file = IndexDataCacheFile(self._cache_path, name, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
@@ -101,5 +132,19 @@ def reducing_kernel(function: _Function) -> _Function:
 
 
 def helper(function: _Function) -> _Function:
-    """A function that only the kernels of its module call. It is inlined into them."""
+    """A function that only kernels call. It is inlined into them."""
     return cast(_Function, numba.njit(forceinline=True, error_model="numpy")(function))
+
+
+def prefetcher(*, for_writing: bool = False, keep: bool = True) -> Any:
+    """A kernel's call (array, index) that starts loading array[index]. No index can fault."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        locality, is_data = 3 if keep else 0, 1
+        operands = [address, *map(cgutils.int32_t, (int(for_writing), locality, is_data))]
+        kind = cgutils.ir.FunctionType(cgutils.ir.VoidType(), [each.type for each in operands])
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), operands)
+
+    return intrinsic(lambda _, array, index: (numba.void(array, numba.uint64), generate))
