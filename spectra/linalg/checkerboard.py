@@ -13,7 +13,6 @@ import numpy as np
 from spectra.compiled import Array, Doubles, Indices, Longs
 from spectra.graph.build import check_link_counts, drain
 from spectra.graph.graph import row_chunks
-from spectra.linalg.lanes import BlockHalo
 from spectra.linalg.sweeps import multiply
 from spectra.linalg.transposed import add_transposed
 from spectra.parallel.columns import offsets_of
@@ -73,7 +72,7 @@ class Fold:
     """
 
     def __init__(self, owners: Ownership, borrowed: Indices, offsets: Longs, ids: Indices) -> None:
-        self.halo = BlockHalo(owners, borrowed)
+        self.halo = Halo(owners, borrowed)
         bounds = offsets.astype(np.uint32)
         self._rows = bounds[:-1], bounds[1:], ids
 

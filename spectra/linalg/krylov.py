@@ -1,7 +1,6 @@
 """PETSc's KSP on the systems of a random walk."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from petsc4py import PETSc
 
 from spectra.compiled import Doubles, Out, kernel
-from spectra.errors import InputError
+from spectra.linalg.petsc_options import blaming_options
 from spectra.linalg.relaxation import GaussSeidel, Jacobi
 from spectra.linalg.walk import Walk
 from spectra.linalg.watch import Watch
@@ -86,18 +85,6 @@ _ON_PATTERN: dict[str, Callable[[Walk, float], Any]] = {
     "jacobi": Jacobi,
     "gauss-seidel": GaussSeidel,
 }
-
-
-@contextmanager
-def blaming_options() -> Iterator[None]:
-    """A solver that users put together from PETSc's options may be one that PETSc refuses."""
-    try:
-        yield
-    except PETSc.Error as error:
-        if not any(name.startswith(("ksp_", "pc_", "sub_")) for name in PETSc.Options().getAll()):
-            raise
-        reason = str(error).splitlines()[-1].partition("] ")[2]
-        raise InputError(f"PETSc refused the options after --: {reason}") from None
 
 
 class LinearSolver:

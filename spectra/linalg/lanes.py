@@ -4,26 +4,21 @@ A block is an array with a row for each node and a column, or lane, for each vec
 with `at` and writes with `put`. On a vector these move a number. On a block they move a whole row,
 which LLVM keeps in whatever SIMD registers the processor has, and on which arithmetic acts lane by
 lane. So each kernel is written once, and a link is read once for all the lanes.
-
-numba's cache does not notice an edit to this file, not even to `LANES`: delete the `*.nbi` files.
 """
 
 import inspect
 import math
 import operator
 from collections.abc import Callable
-from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import ir  # type: ignore[import-untyped]
-from mpi4py import MPI
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from spectra.compiled import Array
-from spectra.parallel.halo import Halo
 
 LANES = 8  # 16 are no faster for each vector, and take twice the memory
 _LINE_BYTES = 64
@@ -169,18 +164,3 @@ def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float64) -> Array:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     space = np.zeros(size + _LINE_BYTES, np.uint8)
     return space[-space.ctypes.data % _LINE_BYTES :][:size].view(dtype).reshape(shape)
-
-
-@cache
-def _row_unit(code: str, lanes: int) -> MPI.Datatype:
-    return MPI.Datatype.fromcode(code).Create_contiguous(lanes).Commit()
-
-
-class BlockHalo(Halo):
-    """A halo for blocks as well as vectors."""
-
-    def _parts(self, values: Array) -> tuple[MPI.Datatype, Array, Array]:
-        unit, own, ghosts = super()._parts(values)
-        if values.ndim > 1:
-            unit = _row_unit(values.dtype.char, values.shape[1])
-        return unit, own, ghosts

@@ -8,13 +8,17 @@ from petsc4py import PETSc
 from spectra.errors import InputError
 
 
+def has_ksp_options() -> bool:
+    return any(name.startswith(("ksp_", "pc_", "sub_")) for name in PETSc.Options().getAll())
+
+
 @contextmanager
 def blaming_options() -> Iterator[None]:
     """A solver that users put together from PETSc's options may be one that PETSc refuses."""
     try:
         yield
     except PETSc.Error as error:
-        if not any(name.startswith(("ksp_", "pc_", "sub_")) for name in PETSc.Options().getAll()):
+        if not has_ksp_options():
             raise
         reason = str(error).splitlines()[-1].partition("] ")[2]
         raise InputError(f"PETSc refused the options after --: {reason}") from None

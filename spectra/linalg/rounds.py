@@ -7,8 +7,9 @@ import numpy as np
 from petsc4py import PETSc
 
 from spectra.compiled import Doubles
-from spectra.linalg.krylov import Method, WalkOperator, blaming_options
+from spectra.linalg.krylov import Method, WalkOperator
 from spectra.linalg.mixing import MixedSweeps
+from spectra.linalg.petsc_options import blaming_options
 from spectra.linalg.watch import Watch
 
 

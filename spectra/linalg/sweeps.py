@@ -10,7 +10,7 @@ import numpy as np
 from numba import uint64
 from numba.extending import intrinsic
 
-from spectra.compiled import Doubles, Indices, Out, Reals, Singles, helper, kernel
+from spectra.compiled import Indices, Out, Reals, helper, kernel
 from spectra.linalg.lanes import at, blocks_for, prefetch, put, zero_of
 
 SUM_BLOCK = 512  # long rows are summed in blocks, which keeps their rounding error small
@@ -94,15 +94,6 @@ def multiply(
     """product = M x"""
     for row in range(len(product)):
         put(product, row, _row_sum(ids, weights, x, starts[row], stops[row]))
-
-
-@kernel
-def multiply_mixed(
-    offsets: Indices, ids: Indices, weights: Singles | None, x: Doubles, product: Out[Doubles]
-) -> None:
-    """product = M x, for rows that lie end to end and weights of half the width."""
-    for row in range(len(product)):
-        product[row] = _row_sum(ids, weights, x, offsets[row], offsets[row + 1])
 
 
 @blocks_for("constant", "x", "change")

@@ -7,7 +7,7 @@ from spectra.compiled import Array, Doubles, Indices, Longs, Out, kernel, reduci
 from spectra.errors import InputError
 from spectra.graph.graph import Graph
 from spectra.linalg import checkerboard
-from spectra.linalg.lanes import BlockHalo, aligned_zeros, at, blocks_for, put, zero_of
+from spectra.linalg.lanes import aligned_zeros, at, blocks_for, put, zero_of
 from spectra.linalg.layout import NO_SLOT, move_rows, sort_windows
 from spectra.linalg.sweeps import additions_in_a_row, multiply
 from spectra.linalg.transposed import add_transposed
@@ -100,7 +100,7 @@ class Walk:
         self.loops = np.empty(count, np.float32)  # M's diagonal, which only preconditioners need
         starts, stops, ghosts = self._lay_out(graph, offsets, ids)
         ghosts = fetch(graph.owners, self.slots + np.uint32(self.owners.start), ghosts)
-        self.halo = BlockHalo(self.owners, ghosts)
+        self.halo = Halo(self.owners, ghosts)
         self.divisors = np.ones(count, np.uint32)
         longest = _survey(
             offsets, graph.out_degrees, self.slots, self.divisors[: count if weights is None else 0]

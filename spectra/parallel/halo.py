@@ -1,5 +1,6 @@
 """Ghost values: copies of other ranks' items, kept behind a rank's own in one array."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -99,10 +100,16 @@ def localize(owners: Ownership, ids: Indices) -> Indices:
     return np.concatenate(found)
 
 
+@cache
+def _row_unit(code: str, lanes: int) -> MPI.Datatype:
+    return MPI.Datatype.fromcode(code).Create_contiguous(lanes).Commit()
+
+
 class Halo:
     """Exchanges between items and their ghosts. Collective throughout, and so is `destroy`.
 
-    The arrays that it works on hold `owned` items and then the ghosts: `size` in all.
+    The arrays that it works on hold `owned` items and then the ghosts: `size` in all. For `refresh`
+    and `collect`, an item may be a row of a block.
     """
 
     def __init__(self, owners: Ownership, ghosts: Indices) -> None:
@@ -127,7 +134,8 @@ class Halo:
         # PetscSF takes bare pointers and checks nothing.
         if len(values) != self.size or not values.flags.c_contiguous:
             raise ValueError(f"a halo needs {self.size} contiguous values, not {values.shape}")
-        unit = MPI.Datatype.fromcode(values.dtype.char)
+        code = values.dtype.char
+        unit = MPI.Datatype.fromcode(code) if values.ndim == 1 else _row_unit(code, values.shape[1])
         return unit, values[: self.owned], values[self.owned :]
 
     def refresh(self, values: Array) -> None:

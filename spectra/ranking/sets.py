@@ -11,6 +11,7 @@ from spectra.errors import NotConvergedError
 from spectra.formats.node_values import NodeSets
 from spectra.graph.graph import Graph
 from spectra.linalg.lanes import LANES, compile_for_blocks
+from spectra.linalg.petsc_options import has_ksp_options
 from spectra.linalg.walk import Walk
 from spectra.options import Ranking
 from spectra.parallel.agree import total
@@ -39,6 +40,7 @@ class SetSolves:
         self._options, self.report = options, Convergence(options.solver, error_bound=0)
         self.in_blocks = 0
         self._has_blocks = methods_for(options, dangling is not None)[0].has_rounds
+        self._has_blocks &= not has_ksp_options()  # a block has no KSP to heed them
         block_bytes = (
             LANES * _LANE_BYTES * total(walk.comm, len(walk.slots) + len(walk.halo.ghosts))
         )

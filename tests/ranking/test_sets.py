@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from hypothesis import strategies as st
+from petsc4py import PETSc
 
 from spectra.errors import InputError, NotConvergedError
 from spectra.formats.node_values import NodeSets
@@ -128,3 +129,13 @@ def test_options_of_a_single_ranking_are_refused(rank, sets, folder, flag):
 def test_the_iteration_cap_holds_for_sets(rank, sets):
     with pytest.raises(NotConvergedError, match="after 3 iterations"):
         rank("--teleport-sets", sets, "--max-iterations", 3)
+
+
+def test_petscs_iteration_cap_holds_for_sets(rank, sets):
+    options = PETSc.Options()
+    options["ksp_max_it"] = 3
+    try:
+        with pytest.raises(NotConvergedError, match="after 3 iterations"):
+            rank("--teleport-sets", sets)
+    finally:
+        del options["ksp_max_it"]
