@@ -24,6 +24,7 @@ from tests.ranking.exact import google_matrix
 @pytest.fixture(autouse=True)
 def teamwork(monkeypatch):
     monkeypatch.setattr(teams, "WORK_FOR_A_RANK", 100)
+    monkeypatch.setattr(teams, "_WORK_FOR_A_TEAM", 0)
 
 
 def table_of(comm, result):
