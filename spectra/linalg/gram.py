@@ -3,31 +3,12 @@
 x and the result share an array by turns, so that a row adds to the cache lines it has just read.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir  # type: ignore[import-untyped]
-from numba import types
-from numba.extending import intrinsic
 
-from spectra.compiled import Doubles, Indices, Out, helper, kernel
+from spectra.compiled import Doubles, Indices, Out, helper, kernel, prefetcher
 
 _AHEAD = 40  # links
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start loading array[index], which is soon to be written."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
-        for_writing, in_all_caches, as_data = map(ir.IntType(32), (1, 3, 1))
-        operands = [address, for_writing, in_all_caches, as_data]
-        kind = ir.FunctionType(ir.VoidType(), [each.type for each in operands])
-        builder.call(builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), operands)
-
-    return types.void(array, types.uint64), generate
+_prefetch = prefetcher(for_writing=True)
 
 
 @helper

@@ -1,33 +1,13 @@
 """A x for the lists of a part, which are short and in no order of length."""
 
-from typing import Any
-
-import numba
 import numpy as np
-from numba.core import cgutils
-from numba.extending import intrinsic
 
-from spectra.compiled import Doubles, Indices, Out, Singles, helper, kernel
+from spectra.compiled import Doubles, Indices, Out, Singles, helper, kernel, prefetcher
 
 CACHED_VALUES = 1 << 20  # a longer vector is worth prefetching from
 _VALUES_AHEAD, _IDS_AHEAD = 48, 256  # entries
 _FIRST_FEW = np.tri(4, 3, -1)  # row n starts with n ones
-
-
-def _prefetcher(locality: int) -> Any:
-    """Starts loading array[index], to keep (3) or to use once (0). No index can fault."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        operands = [address, *map(cgutils.int32_t, (0, locality, 1))]  # for reading, as data
-        kind = cgutils.ir.FunctionType(cgutils.ir.VoidType(), [each.type for each in operands])
-        builder.call(builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), operands)
-
-    return intrinsic(lambda _, array, index: (numba.void(array, numba.uint64), generate))
-
-
-_prefetch, _prefetch_once = _prefetcher(3), _prefetcher(0)
+_prefetch, _prefetch_once = prefetcher(), prefetcher(keep=False)
 
 
 @helper
