@@ -18,15 +18,17 @@ from spectra.parallel.stages import stage
 from spectra.ranking.pagerank import solve_pagerank
 
 _WALK = Ranking(tol=1e-11)
+# An eigenvector's error is that of the scores over a gap. These steps leave only rounding.
+EXACT_WALK = Ranking(iterations=230)
 
 
-def flow_graph(graph: Graph) -> tuple[Graph, Doubles]:
+def flow_graph(graph: Graph, walk: Ranking = _WALK) -> tuple[Graph, Doubles]:
     """Collective. Consumes the graph. Flows are scaled so that the mean link carries about 1."""
     owners, weights = graph.owners, graph.weights
-    scores, _ = solve_pagerank(graph.duplicate(), _WALK)
+    scores, _ = solve_pagerank(graph.duplicate(), walk)
     with stage(graph.comm, "setup"):
-        scores *= graph.link_count()
-        following = _WALK.damping * scores * (graph.out_degrees > 0)
+        scores *= max(1, graph.link_count())
+        following = walk.damping * scores * (graph.out_degrees > 0)
         halo = Halo(owners, localize(owners, graph.sources))
         out_weights = halo.collect(np.bincount(graph.sources, weights, halo.size).astype(float))
         flows = halo.extended(following / np.where(following, out_weights, 1))[graph.sources]

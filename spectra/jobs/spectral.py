@@ -101,9 +101,9 @@ def embed(
     )
     task.expect_rows(count)
     if is_directed:
-        from spectra.clustering.directed import flow_graph  # it loads PageRank's kernels
+        from spectra.clustering.directed import EXACT_WALK, flow_graph  # these load kernels
 
-        graph, background = flow_graph(graph)
+        graph, background = flow_graph(graph, EXACT_WALK)
     with stage(task.comm, "setup"):
         matrix = LinkMatrix(graph, for_laplacian=True)
     if matrix.dropped_loops:

@@ -54,6 +54,10 @@ class Operator:
     def dots(self, rows: Array, x: Array) -> Array:
         return reduced(self.owners.comm, rows @ x)
 
+    def zero_level(self, found: Doubles | list[float]) -> float:
+        """Values up to this are the rounding errors of larger ones, found or known beforehand."""
+        return _ZERO * float(np.max(found, initial=self.ceiling))
+
     def ties(self, values: Doubles) -> list[range]:
         """Descending values, in runs that count as equal."""
         breaks = np.flatnonzero(-np.diff(values) > self.precision * abs(values[0])) + 1
@@ -120,7 +124,7 @@ class _Round:
         progress(f"{operator.products:,} products, error {min(self.error, 1):.0e}")
         self.is_done = bool(
             ((errors <= tol) | (residuals[:wanted] <= noise)).all()
-            or values[0] <= _ZERO * self.earlier.max(initial=0)
+            or values[0] <= operator.zero_level(self.earlier)
         )
         if self.is_done or operator.products >= operator.most_products:
             return np.eye(min(len(values), max(wanted, self.kept)))
@@ -213,7 +217,7 @@ def _by_lanczos(
         solve = _Round(operator, values, count, tol, polynomial)
         found = solve.solve(np.vstack([known, vectors]), start(number))
         margin = operator.precision * found.values[0]
-        floor = _ZERO * values.max(initial=0)
+        floor = operator.zero_level(values)
         if len(values) == count:
             floor = values[-1] + margin
         if not (new := np.count_nonzero(found.values > floor)):
@@ -250,7 +254,7 @@ def _by_lapack(operator: Operator, known: Array, start: Starts, count: int) -> S
             operator.apply(vector, image)
         spectrum, rotation = comm.bcast(np.linalg.eigh(operator.dots(local, images.T)))
         spectrum, basis = spectrum[::-1], rotation.T[::-1] @ basis
-        if spectrum[0] <= _ZERO * max(values, default=0):
+        if spectrum[0] <= operator.zero_level(values):
             break
         for run in operator.ties(spectrum):
             if len(values) >= count or spectrum[run[0]] < _REACH * operator.precision * spectrum[0]:

@@ -164,6 +164,11 @@ def test_svd_goes_past_the_rank(run, size):
     check_svd(run, matrix, 6)
 
 
+@pytest.mark.parametrize("shape", [(5, 7), (70, 90)])
+def test_svd_of_normalized_bicliques_has_only_the_known_values(run, shape):
+    check_svd(run, linalg.block_diag(np.ones(shape), np.ones((3, 2))), 5, "--normalize")
+
+
 @pytest.mark.parametrize("size", [20, 100])
 def test_svd_finds_small_values_beside_huge_ones(run, size):
     matrix = scattered(size, size + 5, 0.2, weighted=True)
@@ -236,6 +241,15 @@ def test_embed_by_the_directed_laplacian(run, name):
     check_embedding(run, SQUARE[name], 4, "directed")
 
 
+def test_the_directed_laplacian_resolves_a_small_gap(run):
+    stars = [dense(nx.star_graph(size)) for size in (30, 30, 29, 5, 5)]
+    check_embedding(run, linalg.block_diag(*stars), 3, "directed", "--order random")
+
+
+def test_without_links_the_directed_laplacian_is_all_teleportation(run):
+    check_embedding(run, np.eye(9), 3, "directed")
+
+
 @pytest.mark.parametrize(
     ("name", "kind", "flags"),
     [
@@ -264,6 +278,7 @@ def test_repeated_values_get_the_same_vectors_in_any_layout(run, layout):
     wide = linalg.block_diag(*[scattered(30, 40, 0.15)] * 3)
     for command, matrix, flags in (
         ("embed", UNDIRECTED["grid"], "--dimensions 4"),
+        ("embed", linalg.block_diag(*[np.ones((3, 3))] * 40), "--laplacian directed"),
         ("svd", SQUARE["copies"], "--dimensions 5"),
         ("svd", wide, "--dimensions 5 --normalize"),
         ("hits", SQUARE["copies"], ""),
