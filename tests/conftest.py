@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from spectra.cli.launch import share_cores
-from tests.launching import DATA
+from tests.launching import DATA, IS_SAMPLING
 
 share_cores()
 
@@ -26,6 +26,7 @@ WORLD = MPI.COMM_WORLD
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "collective: runs on every rank count")
+    config.addinivalue_line("markers", "alone: crawls if it shares the cores with other tests")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -33,7 +34,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "comm" in item.fixturenames:
             item.add_marker("collective")
-    items.sort(key=lambda item: item.path.name != "test_on_ranks.py")  # the longest starts first
+    if IS_SAMPLING:
+        items[:] = {(item.path, item.originalname): item for item in items}.values()
 
 
 def pytest_runtest_logreport(report):

@@ -6,6 +6,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = Path(os.environ.get("SPECTRA_DATA", ROOT.parent / "shared" / "data"))
+# Only the last case of each test, and a few examples of each property.
+IS_SAMPLING = bool(os.environ.get("SPECTRA_SAMPLE_CASES"))
 # As it was before the tests started MPI. Tests run side by side, so ranks that wait must yield.
 ENVIRONMENT = dict(os.environ, MPIR_CVAR_ENABLE_HEAVY_YIELD="1")
 

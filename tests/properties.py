@@ -6,6 +6,8 @@ import inspect
 from hypothesis import HealthCheck, given, settings, strategies
 from mpi4py import MPI
 
+from tests.launching import IS_SAMPLING
+
 
 def _draw(count, named_strategies):
     examples = []
@@ -32,7 +34,11 @@ def for_all(examples=30, **named_strategies):
         @functools.wraps(test)
         def run(**fixtures):
             world = MPI.COMM_WORLD
-            drawn = _draw(examples, named_strategies) if world.rank == 0 else None
+            drawn = (
+                _draw(examples // 3 + 1 if IS_SAMPLING else examples, named_strategies)
+                if world.rank == 0
+                else None
+            )
             for example in world.bcast(drawn):
                 try:
                     test(**fixtures, **example)

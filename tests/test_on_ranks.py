@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pytest
@@ -5,10 +6,14 @@ import pytest
 from tests.launching import ROOT, launch
 
 
+@pytest.mark.alone
 @pytest.mark.timeout(520)
 @pytest.mark.parametrize("ranks", [2, 3])
 def test_collective_tests_pass_on_several_ranks(ranks):
     arguments = ["-m", "pytest", "-q", "-m", "collective", "-p", "no:cacheprovider"]
-    run = launch(sys.executable, *arguments, ranks=ranks, timeout=500, cwd=ROOT)
+    # Ranks that outnumber the cores are slow, so they run every test but not every case of it.
+    is_crowded = ranks > len(os.sched_getaffinity(0)) and not os.environ.get("SPECTRA_ALL_CASES")
+    crowded = {"SPECTRA_SAMPLE_CASES": "1" * is_crowded}
+    run = launch(sys.executable, *arguments, ranks=ranks, timeout=500, env=crowded, cwd=ROOT)
     assert run.returncode == 0, run.stderr + run.stdout
     assert run.stdout.count(" passed") == ranks
