@@ -115,7 +115,7 @@ class TextFile:
             if offset:
                 stream.seek(offset)
                 chunk = b""
-            chunk += stream.read(CHUNK_BYTES)
+            chunk += _next_chunk(stream)
             decoder = codecs.getincrementaldecoder(self.encoding)("spectra.mark")
             self._marks, size = [], 0
             while chunk:
@@ -123,7 +123,7 @@ class TextFile:
                 if self._obstacle() and raw.seekable():
                     self._marks.append((raw.tell(), size := size + len(text)))
                 yield text
-                chunk = stream.read(CHUNK_BYTES)
+                chunk = _next_chunk(stream)
             yield _recoded(decoder, b"")
 
     def peek(self) -> Iterator[bytes]:
@@ -201,6 +201,17 @@ class TextFile:
         """What keeps a rank from jumping into the middle of the file, if anything does."""
         with self.reporting(), self._opened():
             return self._obstacle()
+
+
+def _next_chunk(stream: Any) -> bytes:
+    """`read` could take a signal and then wait on a pipe, without ever running its handler."""
+    if stream.seekable():
+        return stream.read(CHUNK_BYTES)
+    pieces, left = [], CHUNK_BYTES
+    while left and (piece := stream.read1(left)):
+        pieces.append(piece)
+        left -= len(piece)
+    return b"".join(pieces)
 
 
 def _recoded(decoder: codecs.IncrementalDecoder, chunk: bytes) -> bytes:
