@@ -59,7 +59,8 @@ def components(
     if options.strong and not is_strong:
         note("this graph's links count both ways, so its strong components are its weak ones")
     with stage(task.comm, "setup"):
-        nodes, graph = graph.nodes, on_fewest_ranks(graph)
+        # Weak components take so few rounds that gathering a small graph would not pay.
+        nodes, graph = graph.nodes, on_fewest_ranks(graph) if is_strong else graph
         lists = in_lists(graph)
     with stage(task.comm, "solve"):
         progress(f"{kind} components")
