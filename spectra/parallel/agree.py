@@ -64,6 +64,11 @@ def largest(comm: Comm, value: SupportsFloat) -> float:
     return float(value if comm.size == 1 else reduced(comm, np.array([value], float), MPI.MAX)[0])
 
 
+def smallest(comm: Comm, value: SupportsFloat) -> float:
+    """Collective. The smallest value of any rank."""
+    return -largest(comm, -float(value))
+
+
 def anywhere(comm: Comm, condition: bool | np.bool_) -> bool:
     """Collective. Whether the condition holds on some rank."""
     return total(comm, int(condition)) > 0

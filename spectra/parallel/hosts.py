@@ -97,6 +97,11 @@ def survey_hosts(comm: Comm) -> list[Host]:
     return list(_hosts_by_place(comm).values())
 
 
+def total_memory(comm: Comm) -> float:
+    """Collective. The bytes that all ranks together may take."""
+    return sum(host.memory for host in survey_hosts(comm))
+
+
 def own_host(comm: Comm) -> Host:
     """Collective."""
     return _hosts_by_place(comm)[_place()]
