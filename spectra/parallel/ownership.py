@@ -110,6 +110,10 @@ class Ownership:
         _find_ranges(self.bounds, ids, ranks)
         return ranks
 
+    def within(self, first: int, count: int) -> "Ownership":
+        """Who owns the `count` items from `first` on, which are numbered from 0 again."""
+        return Ownership(self.comm, (self.bounds - first).clip(0, count))
+
     def matches(self, other: "Ownership") -> bool:
         return np.array_equal(self.bounds, other.bounds)
 
