@@ -1,5 +1,6 @@
 """What a group of options is, and the group that every command has."""
 
+import math
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import ClassVar, TypeVar
@@ -9,10 +10,22 @@ from spectra.errors import InputError
 _T = TypeVar("_T")
 
 
-def option(default: _T, description: str, metavar: str | None = None, flag: str = "") -> _T:
+def option(
+    default: _T,
+    description: str,
+    metavar: str | None = None,
+    flag: str = "",
+    *,
+    least: float | None = None,
+    most: float = math.inf,
+) -> _T:
     """A field that is also a flag, named like the field unless `flag` says otherwise."""
-    metadata = {"help": description, "metavar": metavar, "flag": flag}
+    metadata = {"help": description, "metavar": metavar, "flag": flag, "range": (least, most)}
     return field(default=default, metadata=metadata)
+
+
+def flag_for(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def require(condition: bool, message: str) -> None:
@@ -26,13 +39,21 @@ class Options:
 
     panel: ClassVar[str]
 
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            value, (least, most) = getattr(self, each.name), each.metadata["range"]
+            if value is not None and least is not None and not least <= value <= most:
+                wanted = f"at least {least}" if most == math.inf else f"from {least} to {most:,}"
+                raise InputError(f"{flag_for(each.name)} {value}: must be {wanted}")
+        self.check()
+
+    def check(self) -> None:
+        """Refuse what a range cannot: malformed values, and options that do not go together."""
+
     def given(self) -> list[str]:
         """The flags that differ from their defaults."""
-        changed = (each for each in fields(self) if getattr(self, each.name) != each.default)
-        return [
-            "--" + "no-" * (getattr(self, each.name) is False) + each.name.replace("_", "-")
-            for each in changed
-        ]
+        changed = (each.name for each in fields(self) if getattr(self, each.name) != each.default)
+        return [flag_for("no_" * (getattr(self, name) is False) + name) for name in changed]
 
     def files(self) -> list[Path]:
         """The files that these options name."""

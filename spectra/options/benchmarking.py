@@ -1,9 +1,12 @@
 """The options of `bench`."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from spectra.options.base import Options, option, require
+from spectra.options.base import Options, option
 from spectra.options.ranking import Preconditioner, Ranking, Solver
+
+Experiment = Literal["solvers", "partitions", "scaling"]
 
 
 @dataclass(frozen=True)
@@ -17,12 +20,12 @@ class Benchmarking(Options):
     preconditioner: Preconditioner | None = option(None, "Only this one, for the Krylov methods.")
     tol: float = option(Ranking.tol, "Proven bound on the 1-norm error of each run.", "BOUND")
     max_iterations: int = option(5000, "Give a run up after N steps, and go on to the next.", "N")
-    repeats: int = option(1, "Run everything N times, and keep the fastest.", "N")
-    min_ranks: int = option(1, "For scaling: the fewest ranks that the graph fits on.", "N")
+    repeats: int = option(1, "Run everything N times, and keep the fastest.", "N", least=1)
+    min_ranks: int = option(
+        1, "For scaling: the fewest ranks that the graph fits on.", "N", least=1
+    )
 
-    def __post_init__(self) -> None:
-        require(self.repeats >= 1, f"--repeats {self.repeats}: must be at least 1")
-        require(self.min_ranks >= 1, f"--min-ranks {self.min_ranks}: must be at least 1")
+    def check(self) -> None:
         self.usual_runs()
 
     def _run(self, damping: float, solver: Solver, helper: Preconditioner | None) -> Ranking:

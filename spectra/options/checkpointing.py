@@ -18,13 +18,13 @@ class Checkpointing(Options):
         "Save progress here, at intervals and on SIGUSR1 or SIGTERM; the same command resumes.",
         "FILE",
     )
-    checkpoint_interval: float = option(_INTERVAL_SECONDS, "Time between checkpoints.", "SECONDS")
+    checkpoint_interval: float = option(
+        _INTERVAL_SECONDS, "Time between checkpoints.", "SECONDS", least=0
+    )
 
-    def __post_init__(self) -> None:
-        interval = self.checkpoint_interval
-        require(interval >= 0, f"--checkpoint-interval {interval}: must be 0 or more")
+    def check(self) -> None:
         require(
-            self.checkpoint is not None or interval == _INTERVAL_SECONDS,
+            self.checkpoint is not None or self.checkpoint_interval == _INTERVAL_SECONDS,
             "--checkpoint-interval needs --checkpoint FILE",
         )
         require(self.checkpoint != Path("-"), "--checkpoint -: name a file")

@@ -8,22 +8,16 @@ from spectra.options.base import Options, option, require
 
 Objective = Literal["normalized", "ratio", "quotient", "min"]
 SplitRule = Literal["sweep", "sign", "median", "gap", "kmeans"]
-_MOST_EIGENVECTORS = 32
 
 
 @dataclass(frozen=True)
 class Stopping(Options):
     panel = "Stopping"
 
-    clusters: int | None = option(None, "Make exactly K clusters.", "K")
-    depth: int | None = option(None, "Split at most D levels deep.", "D")
-    min_size: int | None = option(None, "Leave at least N nodes in every cluster.", "N")
-    max_cut: float | None = option(None, "Make no cut whose objective is above Q.", "Q")
-
-    def __post_init__(self) -> None:
-        for name, least in (("clusters", 1), ("depth", 0), ("min_size", 1), ("max_cut", 0)):
-            value, flag = getattr(self, name), name.replace("_", "-")
-            require(value is None or value >= least, f"--{flag} {value}: must be at least {least}")
+    clusters: int | None = option(None, "Make exactly K clusters.", "K", least=1)
+    depth: int | None = option(None, "Split at most D levels deep.", "D", least=0)
+    min_size: int | None = option(None, "Leave at least N nodes in every cluster.", "N", least=1)
+    max_cut: float | None = option(None, "Make no cut whose objective is above Q.", "Q", least=0)
 
 
 @dataclass(frozen=True)
@@ -35,13 +29,19 @@ class Clustering(Options):
     laplacian: Literal["normalized", "combinatorial", "directed"] | None = option(
         None, "By default combinatorial for the ratio cut, else normalized."
     )
-    eigenvectors: int = option(1, "Take the best cut along any of N eigenvectors.", "N")
+    eigenvectors: int = option(
+        1, "Take the best cut along any of N eigenvectors.", "N", least=1, most=32
+    )
     refine: Literal["none", "flow"] = option("none", "Improve each cut by maximum flows.")
     polish: Literal["likelihood", "cut", "none"] = option(
         "likelihood", "Move nodes between the final clusters."
     )
     min_share: float | None = option(
-        None, "Least share of a part's volume that a cut takes off; 0.02 by default.", "F"
+        None,
+        "Least share of a part's volume that a cut takes off; 0.02 by default.",
+        "F",
+        least=0,
+        most=0.5,
     )
     regularize: float = option(0.0, "Add this much weight to the mean degree, evenly.", "X")
     attach: bool = option(False, "Give the nodes peeled by --core their neighbours' clusters.")
@@ -50,15 +50,7 @@ class Clustering(Options):
     )
     seed: int = option(0, "Picks the eigensolver's start vectors.", "S")
 
-    def __post_init__(self) -> None:
-        require(
-            1 <= self.eigenvectors <= _MOST_EIGENVECTORS,
-            f"--eigenvectors {self.eigenvectors}: must be from 1 to {_MOST_EIGENVECTORS}",
-        )
-        require(
-            0 <= (self.min_share or 0) <= 0.5,
-            f"--min-share {self.min_share}: must be from 0 to 0.5",
-        )
+    def check(self) -> None:
         require(
             0 <= self.regularize < math.inf, f"--regularize {self.regularize}: must be 0 or more"
         )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from spectra.options.base import Options, option, require
+from spectra.options.base import Options, option
 from spectra.options.reading import Reading
 
 
@@ -14,9 +14,8 @@ class Comparison(Options):
     column: str | None = option(None, "The heading of the scores, such as authority.", "COL")
     column_b: str | None = option(None, "The same for B alone, if it differs.", "COL")
     by: Literal["rank", "score"] = option("rank", "Which change makes a node a mover.")
-    top: int | None = option(None, "Keep only the N greatest movers.", "N")
+    top: int | None = option(None, "Keep only the N greatest movers.", "N", least=1)
     encoding: str | None = option(None, "Of text that spectra did not write; UTF-8 by default.")
 
-    def __post_init__(self) -> None:
-        require(self.top is None or self.top >= 1, f"--top {self.top}: must be at least 1")
+    def check(self) -> None:
         Reading(encoding=self.encoding)  # refuses an unknown one

@@ -26,7 +26,7 @@ class Distribution(Options):
         "auto", "Node order; auto keeps the file's, but stores scattered graphs by degree."
     )
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         require(
             self.balance is None or self.partition not in UNWEIGHTED,
             f"--partition {self.partition} takes no --balance; drop it, or use weighted",

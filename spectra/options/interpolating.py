@@ -27,17 +27,17 @@ class Interpolation(Options):
     tol: float = option(
         1e-8, "Proven bound on every node's error, over the range of the known values.", "BOUND"
     )
-    max_iterations: int | None = option(None, "Give up on a solve, with exit code 3, after N.", "N")
+    max_iterations: int | None = option(
+        None, "Give up on a solve, with exit code 3, after N.", "N", least=1
+    )
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         require(self.known is not None, "say what is known of some nodes, with --known FILE")
         require(
             self.regularize == 0 or 1e-100 <= self.regularize < math.inf,
             f"--regularize {self.regularize}: must be 0, or a number from 1e-100 up",
         )
         require(_LEAST_TOL <= self.tol < 1, f"--tol {self.tol}: must be from {_LEAST_TOL} to 1")
-        limit = self.max_iterations
-        require(limit is None or limit >= 1, f"--max-iterations {limit}: must be at least 1")
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,7 @@ class Similarity(Options):
         None, "Where NAME is, if both sides of a bipartite graph have it."
     )
     reverse: bool = option(False, "Compare the links that lead in, not those that lead out.")
-    top: int | None = option(None, "Keep only the N best nodes, of each side.", "N")
+    top: int | None = option(None, "Keep only the N best nodes, of each side.", "N", least=1)
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         require(self.to is not None, "name the node to compare the others with, with --to NAME")
-        require(self.top is None or self.top >= 1, f"--top {self.top}: must be at least 1")

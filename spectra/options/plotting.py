@@ -10,7 +10,6 @@ Kind = Literal[
     "fiedler", "matrix", "tree", "degrees", "convergence", "load", "scaling", "embedding"
 ]
 _MOST_PANELS = 12
-_RANGES = {"pixels": (1, 4000), "parts": (1, 1 << 16), "points": (1, 10**6), "dpi": (30, 600)}
 
 
 @dataclass(frozen=True)
@@ -24,20 +23,22 @@ class Plotting(Options):
     levels: str | None = option(
         None, "matrix with a tree: a panel after each of these; 0,1,3,8,end by default.", "LIST"
     )
-    pixels: int | None = option(None, "matrix: the most bins along a side.", "N")
-    parts: int | None = option(None, "load: the ranks to predict for, given a graph.", "P")
+    pixels: int | None = option(
+        None, "matrix: the most bins along a side.", "N", least=1, most=4000
+    )
+    parts: int | None = option(
+        None, "load: the ranks to predict for, given a graph.", "P", least=1, most=1 << 16
+    )
     axes: str | None = option(None, "embedding: two or three coordinates, such as 1,2,3.", "LIST")
-    points: int = option(50_000, "embedding: sample about this many nodes.", "N")
+    points: int = option(
+        50_000, "embedding: sample about this many nodes.", "N", least=1, most=10**6
+    )
     title: str | None = option(None, "A line above the picture.", "TEXT")
-    dpi: int = option(200, "Dots per inch of a PNG, and of dense points in SVG and PDF.", "N")
+    dpi: int = option(
+        200, "Dots per inch of a PNG, and of dense points in SVG and PDF.", "N", least=30, most=600
+    )
 
-    def __post_init__(self) -> None:
-        for name, (least, most) in _RANGES.items():
-            value = getattr(self, name)
-            require(
-                value is None or least <= value <= most,
-                f"--{name} {value}: must be from {least} to {most:,}",
-            )
+    def check(self) -> None:
         self.window()
         self.depths()
         self.coordinates()

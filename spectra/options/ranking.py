@@ -30,17 +30,17 @@ class Ranking(Options):
     )
     start: Path | None = option(None, "Earlier scores to start from, joined on names.", "FILE")
     reverse: bool = option(False, "Follow links backwards.")
-    top: int | None = option(None, "Keep only the N best nodes (of each set).", "N")
-    max_iterations: int | None = option(None, "Give up, with exit code 3, after N steps.", "N")
-    iterations: int | None = option(None, "Take exactly N power steps, whatever the error.", "N")
+    top: int | None = option(None, "Keep only the N best nodes (of each set).", "N", least=1)
+    max_iterations: int | None = option(
+        None, "Give up, with exit code 3, after N steps.", "N", least=1
+    )
+    iterations: int | None = option(
+        None, "Take exactly N power steps, whatever the error.", "N", least=1
+    )
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         require(0 <= self.damping < 1, f"--damping {self.damping}: must be at least 0 and below 1")
         require(0 < self.tol < math.inf, f"--tol {self.tol}: must be a positive number")
-        for name in ("top", "max_iterations", "iterations"):
-            count = getattr(self, name)
-            flag = name.replace("_", "-")
-            require(count is None or count >= 1, f"--{flag} {count}: must be at least 1")
         if self.teleport_sets:
             require(not self.teleport, "give --teleport or --teleport-sets, not both")
             require(not self.start, "--start is for a single ranking; drop it or --teleport-sets")

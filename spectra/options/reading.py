@@ -46,7 +46,7 @@ class Reading(Options):
     drop_self_loops: bool = option(False, "Drop links from a node to itself.")
     skip_bad_rows: bool = option(False, "Skip and count bad rows instead of stopping.")
     core: int | None = option(
-        None, "Keep only the K-core: peel nodes with fewer than K neighbours.", "K"
+        None, "Keep only the K-core: peel nodes with fewer than K neighbours.", "K", least=1
     )
 
     @property
@@ -61,7 +61,7 @@ class Reading(Options):
         words = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
         return self.delimiter and words.get(self.delimiter.lower(), self.delimiter)
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         mark = self.separator
         require(
             mark is None
@@ -77,7 +77,6 @@ class Reading(Options):
         labelled = any((self.labels, self.row_labels, self.column_labels))
         require(self.first_id in (None, 0, 1), f"--first-id {self.first_id}: must be 0 or 1")
         require(self.first_id is None or labelled, "--first-id belongs to --labels; drop it")
-        require(self.core is None or self.core >= 1, f"--core {self.core}: must be at least 1")
         given = self.given()
         for one, other in (
             ("--weight", "--unweighted"),

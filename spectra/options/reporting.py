@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from spectra.options.base import Options, option, require
+from spectra.options.base import Options, option
 
 _USUAL_ROWS = 20_000
 _USUAL_NAMES = 100_000  # a search may be for any of them, while a list is read from its top
@@ -18,13 +18,9 @@ class Reporting(Options):
         None,
         f"Hold at most N rows of a result ({_USUAL_ROWS:,}) or names of a tree ({_USUAL_NAMES:,}).",
         "N",
+        least=1,
+        most=_MOST_ROWS,
     )
-
-    def __post_init__(self) -> None:
-        require(
-            self.top is None or 1 <= self.top <= _MOST_ROWS,
-            f"--top {self.top}: must be from 1 to {_MOST_ROWS:,}",
-        )
 
     def most_rows(self) -> int:
         return self.top or _USUAL_ROWS

@@ -5,44 +5,31 @@ from typing import Literal
 
 from spectra.options.base import Options, option, require
 
-_MOST_DIMENSIONS = 1000
 _LEAST_TOL = 1e-12
 
 
 @dataclass(frozen=True)
 class _Solving(Options):
     tol: float = option(1e-8, "The error allowed in each vector.", "ERROR")
-    max_iterations: int = option(200_000, "Give up, with exit code 3, after N products.", "N")
+    max_iterations: int = option(
+        200_000, "Give up, with exit code 3, after N products.", "N", least=1
+    )
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         require(_LEAST_TOL <= self.tol < 1, f"--tol {self.tol}: must be from {_LEAST_TOL} up to 1")
-        require(
-            self.max_iterations >= 1, f"--max-iterations {self.max_iterations}: must be at least 1"
-        )
 
 
 @dataclass(frozen=True)
 class Hits(_Solving):
     panel = "HITS"
 
-    top: int | None = option(None, "Keep only the N best nodes.", "N")
+    top: int | None = option(None, "Keep only the N best nodes.", "N", least=1)
     by: Literal["authority", "hub"] = option("authority", "The score that orders the nodes.")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(self.top is None or self.top >= 1, f"--top {self.top}: must be at least 1")
 
 
 @dataclass(frozen=True)
 class _Dimensions(_Solving):
-    dimensions: int = option(2, "How many coordinates each node gets.", "K")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(
-            1 <= self.dimensions <= _MOST_DIMENSIONS,
-            f"--dimensions {self.dimensions}: must be from 1 to {_MOST_DIMENSIONS:,}",
-        )
+    dimensions: int = option(2, "How many coordinates each node gets.", "K", least=1, most=1000)
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass
 
-from spectra.options.base import Options, option, require
+from spectra.options.base import Options, option
 
 
 @dataclass(frozen=True)
 class Connecting(Options):
     panel = "Components"
 
-    strong: bool = option(
-        False, "Join only nodes that reach each other along the links.", flag="--strong"
-    )
+    strong: bool = option(False, "Join only nodes that reach each other along the links.")
 
 
 @dataclass(frozen=True)
@@ -22,10 +20,5 @@ class Surveying(Options):
         None,
         "The most searches for the diameter; by default 16, or more on a small graph.",
         "N",
+        least=1,
     )
-
-    def __post_init__(self) -> None:
-        require(
-            self.searches is None or self.searches > 0,
-            f"--searches {self.searches}: must be 1 or more",
-        )

@@ -14,9 +14,11 @@ _MEMORY = re.compile(r"\d+([KMGT]B?)?", re.IGNORECASE)
 class Submitting(Options):
     panel = "SLURM"
 
-    nodes: int | None = option(None, "Nodes to run on.", "N", "--nodes -N")
-    ntasks: int | None = option(None, "Ranks in all; one a node by default.", "N", "--ntasks -n")
-    ntasks_per_node: int | None = option(None, "Ranks on each node.", "N")
+    nodes: int | None = option(None, "Nodes to run on.", "N", "--nodes -N", least=1)
+    ntasks: int | None = option(
+        None, "Ranks in all; one a node by default.", "N", "--ntasks -n", least=1
+    )
+    ntasks_per_node: int | None = option(None, "Ranks on each node.", "N", least=1)
     time: str | None = option(None, "Time limit, such as 90 or 1-12:00:00.", "TIME", "--time -t")
     mem: str | None = option(None, "Memory of each node, such as 64G.", "SIZE")
     mem_per_cpu: str | None = option(
@@ -34,10 +36,7 @@ class Submitting(Options):
     wait: bool = option(False, "Wait for the job, and fail if it does.", flag="--wait -W")
     dry_run: bool = option(False, "Print the script and submit nothing.")
 
-    def __post_init__(self) -> None:
-        for name in ("nodes", "ntasks", "ntasks_per_node"):
-            count, flag = getattr(self, name), name.replace("_", "-")
-            require(count is None or count >= 1, f"--{flag} {count}: must be at least 1")
+    def check(self) -> None:
         for flag, size in (("--mem", self.mem), ("--mem-per-cpu", self.mem_per_cpu)):
             is_size = size is None or bool(_MEMORY.fullmatch(size))
             require(is_size, f"{flag} {size!r}: give a whole number and a unit, such as 64G")
