@@ -14,12 +14,17 @@
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
+checkpoint=checkpoint-$SLURM_JOB_ID.h5  # a requeued job keeps its id
+saved_at() { stat -c %y "$checkpoint" 2>&1; }
+earlier=$(saved_at)
+
 # For Open MPI, set SLURM_MPI_TYPE=pmix. If a rank dies, --wait ends the others; unlike
 # --kill-on-bad-exit, it lets ranks that stop together keep their exit code.
 srun --mpi="${SLURM_MPI_TYPE:-pmi2}" --kill-on-bad-exit=0 --wait=10 \
-    spectra pagerank --checkpoint "checkpoint-$SLURM_JOB_ID.h5" "$@"
+    spectra pagerank --checkpoint "$checkpoint" "$@"
 status=$?
-if ((status == 75)); then  # stopped at a checkpoint; a requeued job keeps its id
+# A job whose time is too short to save anything would go round the queue for ever.
+if ((status == 75)) && [[ $(saved_at) != "$earlier" ]]; then
     scontrol requeue "$SLURM_JOB_ID"
 fi
 exit "$status"

@@ -12,8 +12,8 @@ import time
 
 import pytest
 
-from spectra.cli.invocation import Invocation
-from spectra.cli.main import _app_for, execute
+from spectra.cli.main import execute
+from spectra.cli.parsing import parse
 from tests.launching import ROOT, launch
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -42,7 +42,7 @@ def run_lines(text, only_parse):
     for line in filter(None, text.replace("\\\n", "").splitlines()):
         if command := SPECTRA.fullmatch(line):
             words = shlex.split(command[1], comments=True)
-            Invocation(words, time.perf_counter(), _app_for, only_parse).carry_out()
+            parse(words) if only_parse else execute(words, time.perf_counter())
         elif not only_parse:
             run = launch("bash", "-e", "-o", "pipefail", "-c", line)
             assert run.returncode == 0, line + "\n" + run.stderr

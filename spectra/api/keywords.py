@@ -19,7 +19,8 @@ from spectra.api.part import Part
 from spectra.api.ranks import on_ranks
 from spectra.errors import InputError, SpectraError, guess
 from spectra.options import Options, Reading
-from spectra.options.inspecting import choices_of, is_group
+from spectra.options.base import flag_for
+from spectra.options.inspecting import choices_of, is_group, one_of
 
 if TYPE_CHECKING:
     from spectra.api.call import Call
@@ -102,8 +103,7 @@ def _help(group: type[Options], vocabulary: Vocabulary) -> str:
         text = for_python(field.metadata["help"], vocabulary)
         letter = field.metadata["metavar"] or ""
         name = field.name + f"={letter}" * (letter in re.findall(r"\b[A-Z]+\b", text))
-        if choices := choices_of(field.type):
-            text += f" One of: {', '.join(choices)}."
+        text += one_of(field.type)
         text += " A path, or held in memory." * (field.name in LISTS + TABLES)
         lines += textwrap.wrap(
             f"{name}: {text}", 92, initial_indent=" " * 4, subsequent_indent=" " * 8
@@ -170,10 +170,9 @@ class _Interface:
         for name, each in self.signature.parameters.items():
             if each.annotation is Any or (value := values.get(name)) in (None, each.default):
                 continue
-            flag = name.replace("_", "-")
             for item in value if isinstance(value, tuple) else [value]:
-                is_switch = isinstance(item, bool)
-                yield f"--{'no-' * (not item)}{flag}" if is_switch else f"--{flag}={item}"
+                flag = flag_for("no_" * (item is False) + name)
+                yield flag if isinstance(item, bool) else f"{flag}={item}"
 
 
 def _ranks_of(inputs: Sequence[Any]) -> Any:

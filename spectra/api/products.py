@@ -15,8 +15,6 @@ from spectra.options import require
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from spectra.parallel.agree import Comm
-
 
 @dataclass(eq=False)
 class GraphFile:
@@ -40,14 +38,16 @@ class _Shown:
     notes: list[str]
     _inputs: Sequence[Path]
 
-    def _save(self, paths: Sequence[PathName], write: Callable[["Comm", list[Path]], None]) -> None:
+    def _save(self, paths: Sequence[PathName], write: Callable[..., None], content: Any) -> None:
         from spectra.jobs.preparing import check_files
 
+        if content is None:
+            return
         if not (files := [Path(path).expanduser() for path in paths]):
             raise TypeError("save() needs a path")
         with after_the_job(this_rank(), self.notes) as comm:
             check_files(comm, files, self._inputs)
-            write(comm, files)
+            write(comm, content, files)
 
 
 @dataclass(eq=False, repr=False)
@@ -57,18 +57,16 @@ class Picture(_Shown):
     figure: "Figure | None"
     data: Any
 
-    def _drawn(self, comm: "Comm") -> Any:
-        from spectra.visuals.picture import Picture
-
-        return Picture(comm, self.figure, self.data)
-
     def save(self, *paths: PathName) -> None:
         """As .png, .svg or .pdf."""
-        if self.figure is not None:
-            self._save(paths, lambda comm, files: self._drawn(comm).save(*files))
+        from spectra.visuals.saving import save_picture
+
+        self._save(paths, save_picture, self.figure)
 
     def _repr_png_(self) -> bytes | None:
-        return self._drawn(this_rank())._repr_png_()
+        from spectra.visuals.saving import encoded
+
+        return encoded(self.figure, "png") or None
 
     def __repr__(self) -> str:
         return f"<spectra.Picture: {self.figures['kind']}>"
@@ -80,19 +78,11 @@ class Page(_Shown):
 
     html: str | None
 
-    def _write(self, comm: "Comm", paths: list[Path]) -> None:
-        from spectra.formats.output import together, write_in_rank_order
-
-        with together(comm):
-            for path in paths:
-                require(
-                    path.suffix.lower() in (".html", ".htm"), f"{path}: the name must end in .html"
-                )
-                write_in_rank_order(comm, path, [(self.html or "").encode()])
-
     def save(self, *paths: PathName) -> None:
-        if self.html is not None:
-            self._save(paths, self._write)
+        """As .html."""
+        from spectra.visuals.saving import save_page
+
+        self._save(paths, save_page, self.html and self.html.encode())
 
     def _repr_html_(self) -> str:
         frame = 'sandbox="allow-scripts" style="width: 100%; height: 80vh; border: 0"'

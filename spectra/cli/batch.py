@@ -1,12 +1,22 @@
 """Writing an sbatch script, and handing it to SLURM."""
 
+import math
 import re
 import shlex
+import shutil
 import subprocess
+import sys
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
+from spectra.cli.commands import HOMES
+from spectra.cli.invocation import Errand, Parsed
+from spectra.cli.launch import USERS_ENVIRONMENT
+from spectra.cli.parsing import parse
 from spectra.errors import InputError, SpectraError, StoppedError
 from spectra.options import require
+from spectra.options.base import flag_for
 from spectra.options.submitting import Submitting
 
 _PASSED_ON = (
@@ -20,13 +30,17 @@ _STRAGGLER_SECONDS = 10
 # shell takes the signal, which cuts its wait short, and passes it on.
 _FORWARDING = """ &
 trap 'signalled=1; kill -USR1 $!' USR1
-while signalled=0; wait $!; status=$?; ((signalled)); do :; done
+while signalled=0; wait $!; status=$?; ((signalled)); do :; done\
 """
-_REQUEUE = f"""\
-if ((status == {StoppedError.exit_code})); then  # stopped at a checkpoint
+# A job whose time is too short to save anything would go round the queue for ever.
+_REQUEUEING = """\
+saved_at() {{ stat -L -c %y -- {checkpoint} 2>&1; }}
+earlier=$(saved_at)
+{launch}
+if ((status == {stopped})) && [[ $(saved_at) != "$earlier" ]]; then
     scontrol requeue "$SLURM_JOB_ID"
 fi
-exit "$status"
+exit "$status"\
 """
 
 
@@ -39,24 +53,58 @@ def _directive(option: str) -> str:
     return f"#SBATCH {flag}{equals}" + shlex.quote(value.replace("\\", "\\\\")) * bool(equals)
 
 
-def batch_script(slurm: Submitting, command: Sequence[str], has_checkpoint: bool) -> str:
-    """The script that runs `command` on the ranks. With a checkpoint, it requeues itself."""
-    options = [
-        f"--{name.replace('_', '-')}={value}"
-        for name in _PASSED_ON
-        if (value := getattr(slurm, name)) is not None
-    ]
+def _script(slurm: Submitting, command: Sequence[str], checkpoint: Path | None) -> str:
+    values = {flag_for(name): getattr(slurm, name) for name in _PASSED_ON}
+    options = [f"{flag}={value}" for flag, value in values.items() if value is not None]
     by_srun = slurm.launcher == "srun"
-    if has_checkpoint:
+    # srun's --kill-on-bad-exit would race the ranks to their exit, and lose the exit code.
+    srun = ["srun", f"--mpi={slurm.mpi}", "--kill-on-bad-exit=0", f"--wait={_STRAGGLER_SECONDS}"]
+    body = shlex.join([*(srun if by_srun else ["mpirun"]), *command])
+    if checkpoint:
         warning = min(_WARNING_SECONDS, slurm.seconds // 4) if slurm.seconds else _WARNING_SECONDS
         signal = f"{'' if by_srun else 'B:'}USR1@{warning}"
         options += [f"--signal={signal}", "--requeue", "--open-mode=append"]
-    # srun's --kill-on-bad-exit would race the ranks to their exit, and lose the exit code.
-    srun = ["srun", f"--mpi={slurm.mpi}", "--kill-on-bad-exit=0", f"--wait={_STRAGGLER_SECONDS}"]
-    launch = shlex.join([*(srun if by_srun else ["mpirun"]), *command])
-    lines = ["#!/bin/bash", *map(_directive, [*options, *slurm.sbatch]), "", launch]
-    ending = ("\nstatus=$?\n" if by_srun else _FORWARDING) + _REQUEUE if has_checkpoint else "\n"
-    return "\n".join(lines) + ending
+        body = _REQUEUEING.format(
+            checkpoint=shlex.quote(str(checkpoint)),
+            launch=body + ("\nstatus=$?" if by_srun else _FORWARDING),
+            stopped=StoppedError.exit_code,
+        )
+    return "\n".join(["#!/bin/bash", *map(_directive, [*options, *slurm.sbatch]), "", body, ""])
+
+
+def _proposed_memory(errand: Errand, job: Parsed, ranks: int) -> str | None:
+    from spectra.formats.sizes import GraphSize, stored_size  # slow to import
+    from spectra.jobs.memory import demand
+
+    given, size = job.arguments, None
+    if job.name == "generate":
+        sides = [int(side) for side in given["vertices"].lower().split("x") if side.isdecimal()]
+        size = GraphSize(sum(sides), given["edges"])
+    elif given.get("inputs"):
+        size = stored_size(Path(given["inputs"][0]))
+    if size is None:
+        errand.note("no stored graph to size the job by, so SLURM's default memory applies")
+        return None
+    megabytes = math.ceil(demand(job.name, size, list(given.values())).proposal(ranks) / 2**20)
+    errand.note(f"{size.nodes:,} nodes, {size.links:,} links: asking for {megabytes:,} MB a rank")
+    return f"{megabytes}M"
+
+
+def script_for(errand: Errand, slurm: Submitting) -> str:
+    """The script that runs the words after `--`. With a checkpoint, it requeues itself."""
+    words = errand.invocation.passed_on
+    require(bool(words), "give the command after --, as in `spectra submit -N 2 -- pagerank ...`")
+    require(len(errand.common.output) <= 1, "-o names the job's log; give it once")
+    logs = [f"--output={path}" for path in errand.common.output]
+    slurm = replace(slurm, sbatch=(*logs, *slurm.sbatch))
+    if words[0] not in ("spectra", *HOMES) and shutil.which(words[0]):
+        return _script(slurm, words, None)
+    words = words[1:] if words[0] == "spectra" else words
+    job = parse(words)  # a slip shows now, not after hours in the queue
+    slurm = replace(slurm, job_name=slurm.job_name or f"spectra-{job.name}")
+    if not (slurm.mem or slurm.mem_per_cpu or any(s.startswith("--mem") for s in slurm.sbatch)):
+        slurm = replace(slurm, mem_per_cpu=_proposed_memory(errand, job, slurm.ranks))
+    return _script(slurm, [sys.executable, "-P", "-m", "spectra", *words], job.checkpoint)
 
 
 def submit_script(script: str, wait: bool) -> int:
@@ -65,7 +113,12 @@ def submit_script(script: str, wait: bool) -> int:
     command = ["sbatch", "--ignore-pbs", *["--wait"] * wait]
     try:
         done = subprocess.run(
-            command, input=script, capture_output=True, text=True, errors="surrogateescape"
+            command,
+            input=script,
+            capture_output=True,
+            text=True,
+            errors="surrogateescape",
+            env=USERS_ENVIRONMENT,  # the job inherits it, and ours is tuned for this one host
         )
     except FileNotFoundError:
         raise InputError(

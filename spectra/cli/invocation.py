@@ -1,49 +1,34 @@
-"""A command line, from the words typed to the checked arguments."""
+"""A command line, as typed and as checked arguments."""
 
 import json
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-import typer
-
 from spectra import __version__
-from spectra.errors import InputError, SpectraError
-from spectra.options import Common, require
+from spectra.errors import SpectraError
+from spectra.options import Common
 from spectra.options.checkpointing import checkpoint_in
 
 
 @dataclass(frozen=True)
 class Invocation:
-    """The command line as typed, when the process began, and what parses a command line."""
+    """The command line as typed, and when the process began."""
 
     arguments: list[str]
-    began: float
-    app_for: Callable[[Sequence[str]], typer.Typer]
+    began: float = 0.0
     only_parse: bool = False
 
     @property
-    def petsc_options(self) -> list[str]:
-        """The part after `--`."""
-        return self.arguments[len(self._own_words()) + 1 :]
-
-    def _own_words(self) -> list[str]:
+    def own_words(self) -> list[str]:
         return list(takewhile(lambda word: word != "--", self.arguments))
 
-    def carry_out(self) -> Any:
-        words = self._own_words()
-        try:
-            return self.app_for(words)(words, "spectra", standalone_mode=False, obj=self)
-        except typer.TyperException as error:
-            context = getattr(error, "ctx", None)
-            message = error.format_message().rstrip(".")
-            manual = f"`{context.command_path if context else 'spectra'} --help`"
-            raise InputError(
-                f"{message} See {manual}" if message.endswith("?") else f"{message}; see {manual}"
-            ) from None
+    @property
+    def passed_on(self) -> list[str]:
+        """The words after `--`: PETSc's options, or the command that `submit` queues."""
+        return self.arguments[len(self.own_words) + 1 :]
 
 
 @dataclass(frozen=True)
@@ -65,12 +50,6 @@ class Errand:
     name: str
     invocation: Invocation
     common: Common
-
-    def parse(self, arguments: Sequence[str]) -> Parsed:
-        """Check another command line, without running it."""
-        parsed = replace(self.invocation, arguments=list(arguments), only_parse=True).carry_out()
-        require(isinstance(parsed, Parsed), "that command line has no work to do")
-        return parsed
 
     def note(self, line: str) -> None:
         if not self.common.quiet:

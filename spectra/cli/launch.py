@@ -29,6 +29,7 @@ from spectra.parallel.stopping import stop_request
 if TYPE_CHECKING:
     from spectra.parallel.agree import Comm
 
+USERS_ENVIRONMENT = dict(os.environ)  # before the settings below
 _GRACE_SECONDS = 10  # how long a run that is asked to stop may go on reading
 
 
@@ -58,10 +59,15 @@ def share_cores() -> None:
 
 
 def choose_network() -> None:
-    settings = network_settings()
-    if settings and max(launched_tasks(), 1) == max(from_launcher("MPI_LOCALNRANKS"), 1):
-        settings["FI_PROVIDER"] = "tcp"  # one host need not wait for other networks to be probed
-    set_defaults(settings)
+    """MPI reads these settings when it loads."""
+    set_defaults(settings := network_settings())
+    if not settings or not settings.items() <= os.environ.items():
+        return
+    # UCX is loaded though idle. It would take SIGHUP, and wait 5 ms at each call that it patches.
+    set_defaults({"UCX_DEBUG_SIGNO": "0", "UCX_MEM_EVENTS": "no"})
+    if max(launched_tasks(), 1) == max(from_launcher("MPI_LOCALNRANKS"), 1):
+        # One host need not wait for its devices and networks to be probed.
+        set_defaults({"FI_PROVIDER": "tcp", "HWLOC_COMPONENTS": "-linux:io,-pci"})
 
 
 def start_ranks(petsc_options: Sequence[str]) -> "Comm":

@@ -1,78 +1,25 @@
-"""Turning the classes of `spectra.options` into flags, and flags and config files back again."""
+"""From the words of a command line to a call of its command."""
 
 import inspect
-import tomllib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import Field, fields
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, get_args
 
 import typer
 from typer.core import TyperArgument, TyperCommand
 from typer.models import ArgumentInfo
 
+from spectra import __version__
 from spectra.cli import launch
-from spectra.cli.commands import PANEL_OF, function_of
+from spectra.cli.commands import HOMES, function_of
+from spectra.cli.flags import flags_of
 from spectra.cli.invocation import Errand, Invocation, Parsed
 from spectra.cli.progress import announcing_compilation
-from spectra.errors import InputError, guess
-from spectra.options import Common, Options
-from spectra.options.inspecting import choices_of, is_group
+from spectra.errors import InputError
+from spectra.options import Common, Options, require
+from spectra.options.inspecting import is_group, one_of
 from spectra.parallel.stopping import stop_request
-
-Inputs = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="INPUT...", help="A stored graph (.h5), or files, globs or folders of links."
-    ),
-]
-
-
-def _apply_config(context: typer.Context, path: Path | None) -> Path | None:
-    """The file's settings become the defaults, so flags win."""
-    if path is None:
-        return None
-    try:
-        settings = tomllib.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"--config {path}: {getattr(error, 'strerror', error)}") from None
-    flags = {
-        flag.lstrip("-"): (parameter, flag in parameter.secondary_opts)
-        for parameter in context.command.params
-        for flag in (*parameter.opts, *parameter.secondary_opts)
-        if flag.startswith("-") and flag != "--config"
-    }
-    context.default_map = {}
-    for key, value in settings.items():
-        if key.replace("_", "-") not in flags:
-            raise InputError(
-                f"{path}: unknown key {key}{guess(key, flags)}; "
-                f"keys are the flags of `{context.command_path}`"
-            )
-        parameter, negated = flags[key.replace("_", "-")]
-        is_switch = getattr(parameter, "is_flag", False)
-        items = value if isinstance(value, list) and parameter.multiple else [value]
-        if any(
-            isinstance(item, list | dict) or isinstance(item, bool) != is_switch for item in items
-        ):
-            raise InputError(
-                f"{path}: {key} takes {'true or false' if is_switch else 'a number or text'}"
-            )
-        # As text, numbers go through the flags' own parsing, which does not round 1.5 to a count.
-        typed = [item != negated if is_switch else str(item) for item in items]
-        context.default_map[str(parameter.name)] = typed if parameter.multiple else typed[0]
-    return path
-
-
-def _parameter(
-    name: str, annotation: Any, default: Any = inspect.Parameter.empty
-) -> inspect.Parameter:
-    kind = inspect.Parameter.KEYWORD_ONLY
-    return inspect.Parameter(name, kind, default=default, annotation=annotation)
-
-
-def _one_of(choices: Sequence[str]) -> str:
-    return f" One of: {', '.join(choices)}." * bool(choices)
 
 
 class _Command(TyperCommand):
@@ -89,43 +36,7 @@ def _explained_arguments(parameters: Sequence[inspect.Parameter]) -> Iterator[st
         for about in get_args(each.annotation):
             if isinstance(about, ArgumentInfo):
                 about.hidden, about.metavar = True, about.metavar or each.name.upper()
-                yield f"{about.metavar}  {about.help}{_one_of(choices_of(each.annotation))}"
-
-
-def _flag(field: Field[Any], panel: str) -> inspect.Parameter:
-    names = field.metadata["flag"].split() or ["--" + field.name.replace("_", "-")]
-    choices = choices_of(field.type)  # in the help, not in a column that would squeeze it
-    option = typer.Option(
-        *names,
-        help=field.metadata["help"] + _one_of(choices),
-        metavar=field.metadata["metavar"]
-        or (None if field.type in (bool, bool | None) else "NAME"),
-        rich_help_panel=panel,
-        show_default=field.default not in (None, False, ()),
-        readable=False,  # the readers explain a missing or forbidden file better
-    )
-    if get_origin(field.type) is tuple:
-        repeated: Any = list[get_args(field.type)[0]]  # type: ignore[misc]
-        return _parameter(field.name, Annotated[repeated, option], [])
-    return _parameter(field.name, Annotated[field.type, option], field.default)
-
-
-def _flags(command: Callable[..., None]) -> Iterator[inspect.Parameter]:
-    config = typer.Option(
-        help="TOML whose keys are these flags; flags win.",
-        metavar="FILE",
-        callback=_apply_config,
-        is_eager=True,
-        rich_help_panel=Common.panel,
-    )
-    yield _parameter("context", typer.Context)
-    _, *parameters = inspect.signature(command).parameters.values()
-    for each in [*parameters, _parameter("common", Common)]:
-        if is_group(each.annotation):
-            yield from (_flag(field, each.annotation.panel) for field in fields(each.annotation))
-        else:
-            yield _parameter(each.name, each.annotation, each.default)
-    yield _parameter("config", Annotated[Path | None, config], None)
+                yield f"{about.metavar}  {about.help}{one_of(each.annotation)}"
 
 
 def _run_on_ranks(
@@ -137,7 +48,7 @@ def _run_on_ranks(
 ) -> None:
     arguments = list(parsed.arguments.values())
     stop_request.is_possible = parsed.checkpoint is not None
-    comm = launch.start_ranks(invocation.petsc_options)
+    comm = launch.start_ranks(invocation.passed_on)
     with announcing_compilation(comm.rank == 0 and not common.quiet):
         from spectra.cli.run import Run
 
@@ -146,7 +57,7 @@ def _run_on_ranks(
             command(run, *arguments)
 
 
-def register(app: typer.Typer, name: str) -> None:
+def _register(app: typer.Typer, name: str) -> None:
     """Add a command. It takes a `Run` or an `Errand`, then parameters and groups of options."""
     command = function_of(name)
     first, *parameters = inspect.signature(command).parameters.values()
@@ -169,7 +80,7 @@ def register(app: typer.Typer, name: str) -> None:
             _run_on_ranks(command, parsed, context.obj, group(Common), config)
         return None
 
-    invoke.__signature__ = inspect.Signature(list(_flags(command)))  # type: ignore[attr-defined]
+    invoke.__signature__ = inspect.Signature(list(flags_of(command)))  # type: ignore[attr-defined]
     invoke.__annotations__ = {}
     summary, _, example = inspect.cleandoc(command.__doc__ or "").partition("Example:")
     summary = "\n\n".join([summary.rstrip(), *_explained_arguments(parameters)])
@@ -178,5 +89,52 @@ def register(app: typer.Typer, name: str) -> None:
         cls=_Command,
         help=summary,
         epilog=f"Example: {example.strip()}",
-        rich_help_panel=PANEL_OF[name],
+        rich_help_panel=HOMES[name].panel,
     )(invoke)
+
+
+def _without_command(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    if version:
+        typer.echo(f"spectra {__version__}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        raise InputError("name a command; `spectra --help` lists them")
+
+
+def _app_for(arguments: Sequence[str]) -> typer.Typer:
+    """With only the command that is named, if one is: setting up all takes a tenth of a second."""
+    app = typer.Typer(
+        name="spectra",
+        help="PageRank and spectral co-clustering of very large graphs. "
+        "Run it alone or under mpiexec.",
+        epilog="`spectra COMMAND --help` lists a command's options, and gives an example.",
+        context_settings={"help_option_names": ["-h", "--help"]},
+        pretty_exceptions_enable=False,
+    )
+    app.callback(invoke_without_command=True)(_without_command)
+    for name in arguments[:1] if arguments and arguments[0] in HOMES else HOMES:
+        _register(app, name)
+    return app
+
+
+def carry_out(invocation: Invocation) -> Any:
+    words = invocation.own_words
+    try:
+        return _app_for(words)(words, "spectra", standalone_mode=False, obj=invocation)
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        message = error.format_message().rstrip(".")
+        manual = f"`{context.command_path if context else 'spectra'} --help`"
+        raise InputError(
+            f"{message} See {manual}" if message.endswith("?") else f"{message}; see {manual}"
+        ) from None
+
+
+def parse(arguments: Sequence[str]) -> Parsed:
+    """Check a command line, without running it."""
+    parsed = carry_out(Invocation(list(arguments), only_parse=True))
+    require(isinstance(parsed, Parsed), "that command line has no work to do")
+    return parsed

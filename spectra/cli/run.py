@@ -19,7 +19,7 @@ from spectra.formats.tables import Table, check_table_name, write_table
 from spectra.jobs.preparing import STAGES, about, check_job, costs, remove_checkpoint, write_record
 from spectra.jobs.results import NodeResult, Result
 from spectra.jobs.task import Task
-from spectra.options import Common
+from spectra.options import Common, require
 from spectra.parallel.agree import Comm
 from spectra.parallel.stages import counted, note, stage, timeline
 
@@ -51,7 +51,7 @@ class Run:
             "ranks": comm.size,
         }
 
-    def begin(self, inputs: Sequence[str], outputs: Sequence[Path] | None = None) -> list[Path]:
+    def begin(self, inputs: Sequence[str], outputs: Sequence[Path] | None = None) -> Task:
         """End the start-up, find the input files, and check that the job has room and can write.
 
         `outputs` are all the files that the command may write, if not just those of `-o`.
@@ -61,12 +61,13 @@ class Run:
         paths = expand_inputs(self.comm, inputs) if inputs else []
         written = [*(self.outputs if outputs is None else outputs), self._common.record]
         check_job(self.comm, self.figures["command"], self._arguments, paths, written, self._config)
-        return paths
+        return Task(self.comm, paths, self.figures, self._expect_rows)
 
-    def task(self, inputs: Sequence[str]) -> Task:
-        """Begin a job whose result is a table."""
-        self.check_table_names()
-        return Task(self.comm, self.begin(inputs), self.figures, self.expect_rows)
+    def task(self, inputs: Sequence[str], more_outputs: Sequence[Path] = ()) -> Task:
+        """Begin a job whose results are tables."""
+        for path in (outputs := [*self.outputs, *more_outputs]):
+            check_table_name(path)
+        return self.begin(inputs, outputs)
 
     def deliver(self, result: Result | NodeResult) -> None:
         self.figures |= result.figures
@@ -74,15 +75,10 @@ class Run:
             table = result.table
         self.write(table, annex=result.annex)
 
-    def require_output(self, example: str) -> None:
-        if not self.outputs:
-            raise InputError(f"say where the graph should go, as in -o {example}")
+    def require_output(self, product: str, example: str) -> None:
+        require(bool(self.outputs), f"say where the {product} should go, as in -o {example}")
 
-    def check_table_names(self) -> None:
-        for path in self.outputs:
-            check_table_name(path)
-
-    def expect_rows(self, count: int) -> None:
+    def _expect_rows(self, count: int) -> None:
         """Say before the work, not after it, that a table this long needs a file."""
         if not self.outputs and self.comm.size > 1 and count > _PIPED_ROWS:
             raise InputError(
@@ -93,8 +89,8 @@ class Run:
     def write(
         self, table: Table, outputs: Sequence[Path] | None = None, annex: Table | None = None
     ) -> None:
-        """To each output; with none at all, to the pipe or as a short view to the terminal."""
-        if not self.outputs and self.comm.size == 1 and has_terminal():
+        """By default to those of `-o`; without any, to the pipe or as a view to the terminal."""
+        if outputs is None and not self.outputs and self.comm.size == 1 and has_terminal():
             from spectra.cli.view import show_table  # Rich is slow to import
 
             self._clear_status()
@@ -116,7 +112,7 @@ class Run:
         if self._common.record:
             write_record(self.comm, self._common.record, self.figures | spent)
         options = PETSc.Options()
-        typed = {word.lstrip("-") for word in self._invocation.petsc_options}
+        typed = {word.lstrip("-") for word in self._invocation.passed_on}
         for name in options.getAll():
             if name in typed and not options.used(name) and not name.startswith(_READ_AT_EXIT):
                 note(f"warning: PETSc did not use the option -{name}; is it misspelt?")

@@ -2,10 +2,9 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
 
 from petsc4py import PETSc
@@ -17,8 +16,10 @@ from spectra.formats.tables import Table
 from spectra.graph.graph import Graph
 from spectra.jobs.loading import load_graph, summarize
 from spectra.jobs.partitioning import load_for_strategies, table_of
+from spectra.jobs.results import Result
+from spectra.jobs.task import Task
 from spectra.options import Distribution, Ranking, Reading, require
-from spectra.options.benchmarking import Benchmarking
+from spectra.options.benchmarking import Benchmarking, Experiment
 from spectra.parallel.agree import Comm, agreeing
 from spectra.parallel.stages import counted, note, stage, timeline
 from spectra.ranking.pagerank import solve_pagerank
@@ -75,13 +76,16 @@ def _wait_idly(comm: Comm) -> None:
 class Bench:
     """Runs one experiment, and then gives its results. Collective throughout."""
 
-    comm: Comm
-    paths: Sequence[Path]
+    task: Task
     reading: Reading
     distribution: Distribution
     options: Benchmarking
     _trials: list[Trial] = field(default_factory=list)
     _size: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def comm(self) -> Comm:
+        return self.task.comm
 
     def _try(self, graph: Graph, ranking: Ranking, **settings: Any) -> Trial:
         attempts = [_timed(graph, ranking) for _ in range(self.options.repeats)]
@@ -92,15 +96,15 @@ class Bench:
         note(f"{with_what}: {outcome['status']} in {outcome['solve_seconds']:.3f} s")
         return trial
 
-    def solvers(self) -> None:
-        graph = load_graph(self.comm, self.paths, self.reading, self.distribution)
+    def _solvers(self) -> None:
+        graph = load_graph(self.comm, self.task.paths, self.reading, self.distribution)
         self._size = summarize(graph)
         for each in self.options.solver_runs():
             self._try(graph, each, solver=each.solver, preconditioner=each.preconditioner or "own")
 
-    def partitions(self) -> None:
+    def _partitions(self) -> None:
         source, strategies = load_for_strategies(
-            self.comm, self.paths, self.reading, self.distribution
+            self.comm, self.task.paths, self.reading, self.distribution
         )
         self._size = summarize(source, with_balance=False)
         for name, distribution in strategies.items():
@@ -119,7 +123,7 @@ class Bench:
         try:
             if is_working:
                 with _without_notes():
-                    graph = load_graph(group, self.paths, self.reading, self.distribution)
+                    graph = load_graph(group, self.task.paths, self.reading, self.distribution)
                     self._size = summarize(graph, with_balance=False)
                 for ranking in self.options.usual_runs():
                     self._try(graph, ranking, ranks=count)
@@ -132,7 +136,7 @@ class Bench:
             if failure:
                 raise failure
 
-    def scaling(self) -> None:
+    def _scaling(self) -> None:
         """On the first 1, 2, 4, ... ranks, and on all. Speed-up is against the fewest."""
         size, fewest = self.comm.size, self.options.min_ranks
         require(fewest <= size, f"--min-ranks {fewest}: this job has {counted(size, 'rank')}")
@@ -146,8 +150,12 @@ class Bench:
             efficiency = speedup * fewest / trial.settings["ranks"]
             trial.outcome.update(speedup=speedup, efficiency=efficiency)
 
-    def table(self) -> Table:
-        return table_of(self.comm, [each.settings | each.outcome for each in self._trials])
+    def run(self, experiment: Experiment) -> Result:
+        getattr(self, f"_{experiment}")()
+        rows = [each.settings | each.outcome for each in self._trials]
+        runs = [each.report | row for each, row in zip(self._trials, rows, strict=True)]
+        figures = {"experiment": experiment, **self._size, "tol": self.options.tol, "runs": runs}
+        return Result(table_of(self.comm, rows), figures)
 
     def history(self) -> Table:
         """The estimated error after each step. A run's last row has its proven bound."""
@@ -157,7 +165,3 @@ class Bench:
             for step in zip(*(trial.report[name] for name in HISTORY.values()), strict=True)
         ]
         return table_of(self.comm, rows)
-
-    def figures(self) -> dict[str, Any]:
-        runs = [each.report | each.settings | each.outcome for each in self._trials]
-        return self._size | {"tol": self.options.tol, "runs": runs}

@@ -1,7 +1,6 @@
 """What the command line says before any work: help, completion and suggestions."""
 
 import os
-import pkgutil
 import pty
 import re
 import shlex
@@ -12,8 +11,8 @@ import pytest
 
 from spectra import __version__
 from spectra.cli import commands
-from spectra.cli.invocation import Invocation
-from spectra.cli.main import _app_for, execute
+from spectra.cli.main import execute
+from spectra.cli.parsing import parse
 from spectra.errors import InputError
 from tests.launching import ENVIRONMENT, ROOT, launch
 
@@ -21,11 +20,10 @@ from tests.launching import ENVIRONMENT, ROOT, launch
 def test_every_command_is_listed(capsys):
     execute(["--help"], 0)
     listed = re.findall(r"^│ ([a-z]+)  ", capsys.readouterr().out, re.MULTILINE)
-    modules = [module.name.rstrip("_") for module in pkgutil.iter_modules(commands.__path__)]
-    assert sorted(listed) == sorted(modules)
+    assert listed == list(commands.HOMES)
 
 
-@pytest.mark.parametrize("name", commands.PANEL_OF)
+@pytest.mark.parametrize("name", commands.HOMES)
 def test_each_help_has_an_example_that_parses(name, capsys):
     execute([name, "--help"], 0)
     shown = capsys.readouterr().out
@@ -33,7 +31,7 @@ def test_each_help_has_an_example_that_parses(name, capsys):
     assert not re.search(r"<(str|path|int|float)>|\{[A-Z]", shown)
     words = shlex.split(commands.function_of(name).__doc__.partition("Example:")[2])
     typed = words[words.index("spectra") + 1 :]
-    assert Invocation(typed, 0, _app_for, only_parse=True).carry_out().name == name
+    assert parse(typed).name == name
 
 
 @pytest.mark.parametrize("words", [["--help"], ["pagerank", "--help"], ["--version"]])

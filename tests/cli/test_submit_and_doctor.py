@@ -45,13 +45,16 @@ def test_every_word_reaches_the_launcher_as_typed(script, fake, tmp_path):
     assert not (tmp_path / "x").exists()
 
 
-@pytest.mark.parametrize(("code", "said"), [(75, "requeue 17\n"), (3, ""), (0, "")])
-def test_only_a_stop_at_a_checkpoint_requeues(script, fake, code, said):
-    fake("srun", f"exit {code}")
+@pytest.mark.parametrize(
+    ("saving", "code", "said"),
+    [("touch c.h5", 75, "requeue 17\n"), (":", 75, ""), ("touch c.h5", 3, ""), (":", 0, "")],
+)
+def test_only_a_stop_that_saved_progress_requeues(script, fake, tmp_path, saving, code, said):
+    fake("srun", f"{saving}; exit {code}")
     env = fake("scontrol", 'echo "$@"') | {"SLURM_JOB_ID": "17"}
     text = script("-t", 4, "--", "pagerank", "g.h5", "--checkpoint", "c.h5")
     assert "#SBATCH --signal=USR1@60\n" in text
-    run = launch("bash", input=text, env=env)
+    run = launch("bash", input=text, env=env, cwd=tmp_path)
     assert (run.returncode, run.stdout) == (code, said)
 
 
@@ -62,13 +65,23 @@ def test_only_a_stop_at_a_checkpoint_requeues(script, fake, code, said):
         ("exit 3", 3, False),
     ],
 )
-def test_the_shell_passes_the_warning_on_to_mpirun(script, fake, ranks, code, said):
-    fake("mpirun", ranks)
+def test_the_shell_passes_the_warning_on_to_mpirun(script, fake, tmp_path, ranks, code, said):
+    fake("mpirun", f"touch c.h5; {ranks}")
     env = fake("scontrol", 'echo "$@"') | {"SLURM_JOB_ID": "17"}
     text = script("--launcher", "mpirun", "--", "pagerank", "g.h5", "--checkpoint", "c.h5")
     assert "#SBATCH --signal=B:USR1@180\n" in text
-    run = launch("bash", input=text, env=env, timeout=20)
+    run = launch("bash", input=text, env=env, timeout=20, cwd=tmp_path)
     assert (run.returncode, run.stdout) == (code, "requeue 17\n" * said)
+
+
+def test_a_job_inherits_the_users_environment_and_not_this_hosts_settings(fake, tmp_path):
+    env = fake("sbatch", "env > inherited; echo Submitted batch job 7")
+    run = launch("spectra", "submit", "--", "doctor", env=env, cwd=tmp_path)
+    assert run.stdout == "Submitted batch job 7\n"
+    inherited = set(
+        re.findall(r"^(?:FI|UCX|HWLOC)_\w+", (tmp_path / "inherited").read_text(), re.M)
+    )
+    assert inherited <= ENVIRONMENT.keys()
 
 
 def test_memory_follows_the_graph_the_solver_and_the_ranks(script, tmp_path):

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import fields
+from types import SimpleNamespace
 
 import numpy as np
 from mpi4py import MPI
@@ -28,7 +29,7 @@ def draw(comm, kind, *paths, **options):
         for group in (Plotting, Stopping, Reading, Distribution)
     ]
     assert not options
-    return plot(Task(comm, paths), kind, *groups)
+    return SimpleNamespace(comm=comm, **plot(Task(comm, paths), kind, *groups)._asdict())
 
 
 def from_root(picture, extract):

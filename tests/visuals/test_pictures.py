@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from spectra.errors import InputError
+from spectra.visuals.saving import save_picture
 from tests.tables import read_rows
 from tests.visuals.drawing import ALONE, draw, edge_list, from_root, lines, market, run, summed
 
@@ -159,7 +160,7 @@ def test_names_stay_text(tmp_path):
         (tmp_path / name).write_text(text)
     for kind, inputs in (("matrix", ["g.tsv"]), ("embedding", ["x.tsv", "l.tsv"])):
         picture = draw(ALONE, kind, *(tmp_path / each for each in inputs), title="$1 & $\\2")
-        picture.save(tmp_path / "p.svg")
+        save_picture(ALONE, picture.figure, [tmp_path / "p.svg"])
         texts = ElementTree.parse(tmp_path / "p.svg").iterfind(".//{*}text")
         assert {text.text for text in texts} >= {*ODD_NAMES, "bell\ufffd", "$1 & $\\2"}
     assert matplotlib.rcParams.copy() == settings

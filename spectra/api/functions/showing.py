@@ -55,7 +55,7 @@ def plot(
     from spectra.jobs.plotting import plot
 
     drawn = plot(_task(call, inputs, kind), kind, plotting, stopping, reading, distribution)
-    return Picture(call.figures, call.notes, call.inputs(), drawn.figure, drawn.data)
+    return Picture(call.figures, call.notes, call.inputs(), *drawn)
 
 
 @public

@@ -1,4 +1,4 @@
-"""A module for each command, with a function of the same name.
+"""A thin function for each command, in a module for each panel of the help.
 
 Each imports its job only when it runs, so that `--help` stays quick.
 """
@@ -6,19 +6,35 @@ Each imports its job only when it runs, so that `--help` stays quick.
 import keyword
 from collections.abc import Callable
 from importlib import import_module
+from typing import Annotated, NamedTuple
 
-_PANELS = {
-    "Ranking": "pagerank hits compare",
-    "Clustering": "cocluster cluster cut describe",
-    "Coordinates and similarity": "svd embed interpolate similar",
-    "Structure": "stats components cores order",
-    "Looking at results": "lookup plot report",
-    "Graph files": "import export generate",
-    "Running on many ranks": "partition bench submit doctor",
+import typer
+
+Inputs = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="INPUT...", help="A stored graph (.h5), or files, globs or folders of links."
+    ),
+]
+
+
+class Home(NamedTuple):
+    module: str
+    panel: str
+
+
+_COMMANDS = {
+    Home("ranking", "Ranking"): "pagerank hits compare",
+    Home("clustering", "Clustering"): "cocluster cluster cut describe",
+    Home("embedding", "Coordinates and similarity"): "svd embed interpolate similar",
+    Home("structure", "Structure"): "stats components cores order",
+    Home("showing", "Looking at results"): "lookup plot report",
+    Home("files", "Graph files"): "import export generate",
+    Home("running", "Running on many ranks"): "partition bench submit doctor",
 }
-PANEL_OF = {name: panel for panel, names in _PANELS.items() for name in names.split()}
+HOMES = {name: home for home, names in _COMMANDS.items() for name in names.split()}
 
 
 def function_of(command: str) -> Callable[..., None]:
-    name = command + "_" * keyword.iskeyword(command)
-    return getattr(import_module(f"{__name__}.{name}"), name)
+    module = import_module(f"{__name__}.{HOMES[command].module}")
+    return getattr(module, command + "_" * keyword.iskeyword(command))

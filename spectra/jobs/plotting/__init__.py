@@ -1,15 +1,17 @@
 """The job behind `plot`: all ranks reduce the data, and rank 0 draws it."""
 
-from collections.abc import Callable
 from importlib import import_module
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spectra.jobs.plotting.inputs import Request, identified
 from spectra.jobs.task import Task
 from spectra.options import Distribution, Reading, Stopping, require
 from spectra.options.plotting import Kind, Plotting
+from spectra.parallel.agree import Comm
 from spectra.parallel.stages import stage
-from spectra.visuals.picture import Picture
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # The module whose function of that name reduces each kind's data. Each has kernels to load.
 _HOMES = {
@@ -27,6 +29,20 @@ _KINDS_OF_FLAG = {
     "--axes": ["embedding"],
     "--points": ["embedding"],
 }
+
+
+class Drawing(NamedTuple):
+    """Rank 0 has the matplotlib `figure`, and the `data` that it was drawn from."""
+
+    figure: "Figure | None"
+    data: Any
+
+
+def load_modules(comm: Comm, kind: Kind) -> None:
+    """All that this picture needs. Only rank 0 loads matplotlib, which is slow to import."""
+    import_module(f"{__name__}.{_HOMES[kind]}")
+    if comm.rank == 0:
+        import_module(f"spectra.visuals.pictures.{kind}")
 
 
 def _check_options(request: Request) -> None:
@@ -51,19 +67,17 @@ def plot(
     stopping: Stopping,
     reading: Reading,
     distribution: Distribution,
-) -> Picture:
+) -> Drawing:
     """Collective."""
-    require(kind in get_args(Kind), f"{kind!r} is no picture; choose from {get_args(Kind)}")
     files = [identified(task, path, reading) for path in task.paths]
     request = Request(task, kind, files, options, stopping, reading, distribution)
     request.check_files()
     _check_options(request)
-    reduce: Callable[[Request], Any] = getattr(import_module(f"{__name__}.{_HOMES[kind]}"), kind)
-    data, figure = reduce(request), None
+    data, figure = getattr(import_module(f"{__name__}.{_HOMES[kind]}"), kind)(request), None
     task.figures["kind"] = kind
     with stage(task.comm, "write"):
         if task.comm.rank == 0:
-            from spectra.visuals.pictures import drawn  # matplotlib is slow to import
+            from spectra.visuals.pictures import drawn
 
             figure = drawn(kind, data, options)
-    return Picture(task.comm, figure, data)
+    return Drawing(figure, data)

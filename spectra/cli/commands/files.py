@@ -1,13 +1,40 @@
+"""Writing graphs."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from spectra.cli.commands.export import Parts
-from spectra.options import Distribution, require
+from spectra.cli.commands import Inputs
+from spectra.options import Distribution, Reading, require
 
 if TYPE_CHECKING:
     from spectra.cli.run import Run
+
+Parts = Annotated[int | None, typer.Option(min=1, metavar="N", help="Write N part files.")]
+
+
+def import_(run: "Run", inputs: Inputs, reading: Reading, distribution: Distribution) -> None:
+    """Store a graph, so that later commands read it at the speed of the disk.
+
+    Example: mpiexec -n 4 spectra import 'edges/part-*.gz' -o graph.h5
+    """
+    from spectra.jobs.saving import store
+
+    run.require_output("graph", "graph.h5")
+    store(run.begin(inputs), run.outputs, reading, distribution)
+
+
+def export(run: "Run", inputs: Inputs, reading: Reading, parts: Parts = None) -> None:
+    """Write a graph as an edge list (.tsv, .csv, .txt), .parquet, .mtx or .metis.
+
+    Example: spectra export graph.h5 -o links.tsv.gz --parts 8
+    """
+    from spectra.jobs.saving import export, planned_files
+
+    run.require_output("graph", "links.tsv")
+    task = run.begin(inputs, planned_files(run.outputs, parts))
+    export(task, run.outputs, reading, parts)
 
 
 def generate(
@@ -32,13 +59,12 @@ def generate(
     from spectra.formats.tables import check_table_name
     from spectra.jobs.generating import generate
     from spectra.jobs.saving import planned_files
-    from spectra.jobs.task import Task
 
     require(truth is None or kind == "bids", f"--truth is for bids; {kind} plants no submarkets")
-    run.require_output("graph.h5")
+    run.require_output("graph", "graph.h5")
     truths = [truth] if truth else []
     for path in truths:
         check_table_name(path)
-    task = Task(run.comm, run.begin([], planned_files(run.outputs, parts) + truths), run.figures)
+    task = run.begin([], planned_files(run.outputs, parts) + truths)
     planted = generate(task, kind, vertices, edges, seed, run.outputs, distribution, parts)
     run.write(planted, truths)

@@ -1,0 +1,77 @@
+"""Growing a cluster tree, and using a stored one."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from spectra.cli.commands import Inputs
+from spectra.options import Clustering, Distribution, Reading, Stopping
+from spectra.options.checkpointing import Checkpointing
+
+if TYPE_CHECKING:
+    from spectra.cli.run import Run
+
+TreeFile = Annotated[
+    str, typer.Argument(metavar="TREE.h5", help="A tree that cocluster or cluster wrote.")
+]
+
+
+def cocluster(
+    run: "Run",
+    inputs: Inputs,
+    stopping: Stopping,
+    method: Clustering,
+    reading: Reading,
+    distribution: Distribution,
+    checkpointing: Checkpointing,
+) -> None:
+    """Find the submarkets of a bipartite graph: a tree of clusters of rows and columns.
+
+    Example: mpiexec -n 4 spectra cocluster bids.csv --clusters 32 -o tree.h5 -o clusters.tsv
+    """
+    from spectra.jobs.clustering import cocluster
+
+    run.deliver(cocluster(run.task(inputs), stopping, method, reading, distribution, checkpointing))
+
+
+def cluster(
+    run: "Run",
+    inputs: Inputs,
+    stopping: Stopping,
+    method: Clustering,
+    reading: Reading,
+    distribution: Distribution,
+    checkpointing: Checkpointing,
+) -> None:
+    """Find the communities of an ordinary graph: a tree of clusters of nodes.
+
+    Example: mpiexec -n 4 spectra cluster friends.txt --clusters 12 -o tree.h5 -o clusters.tsv
+    """
+    from spectra.jobs.clustering import cluster
+
+    run.deliver(cluster(run.task(inputs), stopping, method, reading, distribution, checkpointing))
+
+
+def cut(run: "Run", tree: TreeFile, stopping: Stopping) -> None:
+    """Take coarser clusters from a stored tree, by merging its leaves.
+
+    Example: spectra cut tree.h5 --clusters 8 -o clusters.tsv
+    """
+    from spectra.jobs.trees import cut
+
+    run.deliver(cut(run.task([tree]), stopping))
+
+
+def describe(
+    run: "Run",
+    tree: TreeFile,
+    stopping: Stopping,
+    top: Annotated[int, typer.Option(metavar="N", help="Names to show of each side.")] = 5,
+) -> None:
+    """Say what each cluster of a stored tree is: its size, its tightness, its telling names.
+
+    Example: spectra describe tree.h5 --depth 3
+    """
+    from spectra.jobs.trees import describe
+
+    run.deliver(describe(run.task([tree]), stopping, top))

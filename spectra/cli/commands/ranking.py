@@ -1,0 +1,61 @@
+"""Scores for nodes, and how two rankings differ."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from spectra.cli.commands import Inputs
+from spectra.options import Distribution, Ranking, Reading
+from spectra.options.checkpointing import Checkpointing
+from spectra.options.comparing import Comparison
+from spectra.options.spectral import Hits
+
+if TYPE_CHECKING:
+    from spectra.cli.run import Run
+
+
+def pagerank(
+    run: "Run",
+    inputs: Inputs,
+    ranking: Ranking,
+    reading: Reading,
+    distribution: Distribution,
+    checkpointing: Checkpointing,
+) -> None:
+    """Rank the nodes by PageRank, best first, to a proven error bound.
+
+    Example: mpiexec -n 4 spectra pagerank links.tsv.gz -o scores.tsv
+    """
+    from spectra.jobs.ranking import pagerank
+
+    run.deliver(pagerank(run.task(inputs), ranking, reading, distribution, checkpointing))
+
+
+def hits(
+    run: "Run", inputs: Inputs, options: Hits, reading: Reading, distribution: Distribution
+) -> None:
+    """Score the nodes as hubs and as authorities, best authorities first.
+
+    Example: mpiexec -n 4 spectra hits links.tsv.gz --top 100
+    """
+    from spectra.jobs.spectral import hits
+
+    run.deliver(hits(run.task(inputs), options, reading, distribution))
+
+
+def compare(
+    run: "Run",
+    a: Annotated[str, typer.Argument(metavar="A", help="A ranking, in any result format.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="The later or other one.")],
+    options: Comparison,
+) -> None:
+    """Join two rankings on their names: who rose and fell, and how far the two agree.
+
+    Example: spectra compare march.h5 april.h5 --top 20
+    """
+    from spectra.jobs.comparing import compare
+
+    task = run.task([a] if a == b else [a, b])
+    if a == b:
+        task.paths = [*task.paths] * 2
+    run.deliver(compare(task, options))

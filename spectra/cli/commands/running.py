@@ -1,0 +1,96 @@
+"""Running on many ranks."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from spectra.cli.commands import Inputs
+from spectra.cli.invocation import Errand
+from spectra.options import Distribution, Reading, require
+from spectra.options.benchmarking import Benchmarking, Experiment
+from spectra.options.submitting import Submitting
+
+if TYPE_CHECKING:
+    from spectra.cli.run import Run
+
+
+def partition(
+    run: "Run",
+    inputs: Inputs,
+    parts: Annotated[int, typer.Option(metavar="P", help="The ranks to predict for.")],
+    reading: Reading,
+    distribution: Distribution,
+) -> None:
+    """Predict what each --partition would cost on P ranks, without having P ranks.
+
+    Example: spectra partition graph.h5 --parts 64
+    """
+    from spectra.jobs.partitioning import partition
+
+    run.deliver(partition(run.task(inputs), parts, reading, distribution))
+
+
+def bench(
+    run: "Run",
+    kind: Annotated[
+        Experiment,
+        typer.Argument(
+            help="What to compare: methods and dampings, distributions, or rank counts."
+        ),
+    ],
+    inputs: Inputs,
+    benchmarking: Benchmarking,
+    reading: Reading,
+    distribution: Distribution,
+    history: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write each run's error by step and time.")
+    ] = None,
+) -> None:
+    """Time PageRank on your graph and your cluster.
+
+    Example: mpiexec -n 8 spectra bench solvers graph.h5 --history convergence.tsv
+    """
+    from spectra.jobs.benchmarking import Bench
+
+    histories = [history] if history else []
+    bench = Bench(run.task(inputs, histories), reading, distribution, benchmarking)
+    run.deliver(bench.run(kind))
+    if histories:
+        run.write(bench.history(), histories)
+
+
+def submit(errand: Errand, slurm: Submitting) -> None:
+    """Queue the command after -- as a SLURM job. -o names the job's log.
+
+    Example: spectra submit -N 4 --ntasks-per-node 32 -t 60 -- pagerank graph.h5 -o scores.h5
+    """
+    from spectra.cli.batch import script_for, submit_script
+
+    script = script_for(errand, slurm)
+    number = None if slurm.dry_run else submit_script(script, slurm.wait)
+    print(script if number is None else f"Submitted batch job {number}\n", end="")
+    errand.record(script=script, job=number)
+
+
+def doctor(
+    errand: Errand,
+    folder: Annotated[
+        Path, typer.Argument(metavar="[FOLDER]", help="A folder that all ranks must share.")
+    ] = Path(),
+) -> None:
+    """Check MPI, PETSc, the launcher, the hosts and a shared folder. Launch it as you would a job.
+
+    Example: srun --mpi=pmi2 -N 2 spectra doctor /scratch/me
+    """
+    from spectra.cli.checks import Examination
+
+    require(not errand.common.output, "doctor writes no table; for JSON, give --record FILE")
+    examination = Examination(folder, errand.invocation.passed_on)
+    findings = examination.findings()
+    if examination.is_speaker:
+        for finding in findings:
+            if not (errand.common.quiet and finding.verdict == "ok"):
+                print(finding, flush=True)
+        errand.record(ranks=examination.ranks, checks=[vars(finding) for finding in findings])
+    examination.conclude(findings)

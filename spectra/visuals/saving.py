@@ -1,0 +1,71 @@
+"""The files of pictures and pages. Rank 0 has the figure or the page, and the others nothing."""
+
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from spectra.formats.output import STANDARD_OUTPUT, together, write_in_rank_order
+from spectra.options import require
+from spectra.parallel.agree import Comm
+from spectra.parallel.stages import note
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Without dates and random ids, the same picture gives the same bytes.
+_FORMATS: dict[str, dict[str, Any]] = {
+    "png": {},
+    "svg": {"metadata": {"Date": None}},
+    "pdf": {"metadata": {"CreationDate": None}},
+}
+_WHILE_SAVING: Any = {"svg.hashsalt": "spectra", "svg.fonttype": "none", "pdf.fonttype": 42}
+_NO_GLYPH = "the font lacks some characters of the names; only an .svg file can show them"
+
+
+def check_picture_name(path: Path) -> None:
+    is_known = path.suffix.lower()[1:] in _FORMATS
+    require(is_known, f"-o {path}: the name of a picture must end in .png, .svg or .pdf")
+
+
+def check_page_name(path: Path) -> None:
+    is_known = path == STANDARD_OUTPUT or path.suffix.lower() in (".html", ".htm")
+    require(is_known, f"-o {path}: the name must end in .html")
+
+
+def encoded(figure: "Figure | None", kind: str) -> bytes:
+    if figure is None:
+        return b""
+    from matplotlib import rc_context
+
+    with io.BytesIO() as buffer, rc_context(_WHILE_SAVING):
+        figure.savefig(buffer, format=kind, dpi=figure.dpi, **_FORMATS[kind])
+        return buffer.getvalue()
+
+
+@contextmanager
+def _noting_warnings() -> Iterator[None]:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", "Glyph")
+        yield
+    messages = (str(each.message) for each in caught)
+    for message in dict.fromkeys(_NO_GLYPH if m.startswith("Glyph") else m for m in messages):
+        note(f"warning: {message}")
+
+
+def save_picture(comm: Comm, figure: "Figure | None", paths: Sequence[Path]) -> None:
+    """Collective. The extension picks the format. The files appear whole, and all or none."""
+    with together(comm), _noting_warnings():
+        for path in paths:
+            check_picture_name(path)
+            write_in_rank_order(comm, path, [encoded(figure, path.suffix.lower()[1:])])
+
+
+def save_page(comm: Comm, page: bytes, paths: Sequence[Path]) -> None:
+    """Collective."""
+    with together(comm):
+        for path in paths:
+            check_page_name(path)
+            write_in_rank_order(comm, path, [page])
