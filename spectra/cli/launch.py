@@ -53,13 +53,14 @@ class WithoutPandas:
 
 def share_cores() -> None:
     """Keep ranks from competing for cores. Libraries read these settings when they load."""
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"):
-        os.environ.setdefault(name, "1")  # the ranks are the parallelism
-    set_defaults(waiting_settings())
+    one_thread = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+    set_defaults(one_thread | waiting_settings())
 
 
-def choose_network() -> None:
+def configure_mpi() -> None:
     """MPI reads these settings when it loads."""
+    # mpi4py would ask for thread safety, whose locks triple the time of a small reduction.
+    set_defaults({"MPI4PY_RC_THREAD_LEVEL": "funneled"})
     set_defaults(settings := network_settings())
     if not settings or not settings.items() <= os.environ.items():
         return
@@ -67,7 +68,7 @@ def choose_network() -> None:
     set_defaults({"UCX_DEBUG_SIGNO": "0", "UCX_MEM_EVENTS": "no"})
     if max(launched_tasks(), 1) == max(from_launcher("MPI_LOCALNRANKS"), 1):
         # One host need not wait for its devices and networks to be probed.
-        set_defaults({"FI_PROVIDER": "tcp", "HWLOC_COMPONENTS": "-linux:io,-pci"})
+        set_defaults({"FI_PROVIDER": "tcp", "HWLOC_COMPONENTS": "-linuxio,-pci"})
 
 
 def start_ranks(petsc_options: Sequence[str]) -> "Comm":

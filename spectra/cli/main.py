@@ -21,7 +21,7 @@ def main() -> None:
         return
     gc.set_threshold(100_000)  # imports make many objects and no garbage
     launch.share_cores()
-    launch.choose_network()
+    launch.configure_mpi()
     sys.meta_path.insert(0, launch.WithoutPandas())
     launch.end_on_signals()
     try:

@@ -30,8 +30,10 @@ def launched_tasks() -> int:
     """How many processes a launcher says that it started, or 0.
 
     SLURM comes last: an mpiexec inside a job starts its own helpers as a step of another size.
+    What is typed into the shell of `srun --pty` is no task of that step, and has its terminal.
     """
-    return from_launcher("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+    step = [] if os.isatty(0) or os.isatty(2) else ["SLURM_STEP_NUM_TASKS"]
+    return from_launcher("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", *step)
 
 
 def network_settings() -> dict[str, str]:
@@ -56,7 +58,8 @@ def waiting_settings() -> dict[str, str]:
 
 def set_defaults(settings: dict[str, str]) -> None:
     """Put these in the environment, unless the user has chosen otherwise."""
-    os.environ.update(settings | {name: os.environ[name] for name in settings.keys() & os.environ})
+    for name, value in settings.items():
+        os.environ.setdefault(name, value)
 
 
 def start_mpi() -> "Comm":
