@@ -2,6 +2,17 @@
 
 A name is that of a public data set, or KIND-SIZE, such as `weighted-medium`. Every graph has the
 nodes 0 .. n-1 (on each side, if it has two), and none is isolated, so that text can name them all.
+
+    web         a crawl, in crawl order
+    rmat        R-MAT, with shuffled ids
+    weighted    a crawl with log-normal weights
+    named       a crawl whose nodes are URLs
+    shuffled    a crawl with shuffled ids
+    undirected  a crawl whose links count both ways, without self-loops
+    dangling    a crawl in which four pages in five have no links
+    mesh        a triangulated rectangle, undirected
+    bids        a bipartite market
+    prices      a bipartite market with log-normal weights
 """
 
 import json
@@ -15,18 +26,6 @@ import numpy as np
 from processes import run_spectra, say
 
 LINKS = {"tiny": 1_000, "small": 100_000, "medium": 3_200_000, "large": 32_000_000}
-KINDS = {
-    "web": "a crawl, in crawl order",
-    "rmat": "R-MAT, with shuffled ids",
-    "weighted": "a crawl with log-normal weights",
-    "named": "a crawl whose nodes are URLs",
-    "shuffled": "a crawl with shuffled ids",
-    "undirected": "a crawl whose links count both ways, without self-loops",
-    "dangling": "a crawl in which four pages in five have no links",
-    "mesh": "a triangulated rectangle, undirected",
-    "bids": "a bipartite market",
-    "prices": "a bipartite market with log-normal weights",
-}
 # In the data folder: the graph, and the classes of its nodes or rows.
 PUBLIC = {
     "cnr-2000": ("web/cnr-2000/cnr-2000.tsv.gz", None),

@@ -1,12 +1,11 @@
 """The PageRank job: a graph and side files in, scores out."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from spectra.compiled import Doubles
-from spectra.formats.node_values import read_node_values
 from spectra.graph.graph import Graph
 from spectra.jobs.loading import load
 from spectra.jobs.results import NodeResult, Result
@@ -28,15 +27,14 @@ def _side_vectors(
         "start": options.start,
     }
     vectors: dict[str, Doubles | None] = dict.fromkeys(paths)
-    with stage(task.comm, "read"):
-        for name, path in paths.items():
-            if path:
-                vectors[name] = read_node_values(
-                    graph.nodes,
-                    task.side_input(path),
-                    reading,
-                    unknown="skip" if name == "start" else "refuse",
-                )
+    for name, path in paths.items():
+        if path:
+            from spectra.formats.node_values import read_node_values  # it has kernels to load
+
+            unknown: Literal["skip", "refuse"] = "skip" if name == "start" else "refuse"
+            with stage(task.comm, "read"):
+                source = task.side_input(path)
+                vectors[name] = read_node_values(graph.nodes, source, reading, unknown=unknown)
     if options.dangling == "uniform" and (options.teleport or options.teleport_sets):
         vectors["dangling"] = np.ones(graph.owners.count)
     return vectors

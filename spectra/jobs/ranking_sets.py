@@ -18,7 +18,7 @@ from spectra.options import Ranking, Reading, require
 from spectra.parallel.agree import total
 from spectra.parallel.columns import Text, concatenate, take
 from spectra.parallel.exchange import shift
-from spectra.parallel.hosts import survey_hosts
+from spectra.parallel.hosts import total_memory
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import counted, note, stage
 from spectra.ranking.pagerank import Convergence
@@ -28,7 +28,7 @@ from spectra.ranking.sets import SetSolves
 def _spare_bytes(graph: Graph, names: Text, rows: int) -> float:
     """The memory left by a single solve and by the table, which is held until it is written."""
     comm, nodes = graph.comm, graph.owners.total
-    room = sum(host.memory for host in survey_hosts(comm))
+    room = total_memory(comm)
     name_bytes = total(comm, graph.nodes.names.nbytes)
     table = rows * (names.nbytes / len(names) + name_bytes / nodes + 24)
     require(
@@ -48,7 +48,7 @@ def _stacked(nodes: Nodes, names: Text, rankings: Iterable[Doubles], kept: int) 
         with stage(comm, "write"):
             best = best_first(nodes, {"score": scores}, "score", kept)
             old = Ownership.of_counts(comm, len(best["score"]))
-            new = Ownership(comm, (shares.bounds - index * kept).clip(0, kept))
+            new = shares.within(index * kept, kept)
             # Copies, since a slice would keep the whole ranking alive.
             pieces.append({key: concatenate([shift(rows, old, new)]) for key, rows in best.items()})
     with stage(comm, "write"):

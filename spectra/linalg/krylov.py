@@ -120,6 +120,8 @@ class LinearSolver:
         if from_options:
             with blaming_options():
                 ksp.setFromOptions()
+                if "ksp_norm_type" in chosen and ksp.getNormType() == PETSc.KSP.NormType.NONE:
+                    ksp.setNormType(PETSc.KSP.NormType.DEFAULT)  # a `Watch` needs a norm
         self.method = Method(ksp.getType(), chosen.get("pc_type") or method.preconditioner)
 
     @property

@@ -15,7 +15,6 @@ from typing import Any, TypeVar
 import numpy as np
 from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from spectra.compiled import Array
@@ -84,20 +83,6 @@ def put(_: Any, array: Any, index: Any, value: Any) -> Any:
         builder.store(item, address, align=array.dtype.bitwidth // 8)
 
     return types.none(array, types.uint64, value), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start bringing array[index] into the cache. An index beyond the end is harmless."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_address(context, builder, array, *arguments), cgutils.voidptr_t)
-        for_reading, keep, is_data = map(cgutils.int32_t, (0, 3, 1))
-        hint = [address, for_reading, keep, is_data]
-        kind = ir.FunctionType(ir.VoidType(), [each.type for each in hint])
-        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), hint)
-
-    return types.none(array, types.uint64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -102,10 +102,8 @@ def move_rows(
         to = np.uint64(begin)
         for node in order[first : first + WINDOW]:
             slot, loop = table[np.uint64(first_id + node)], np.uint32(0)
-            at, length = (
-                np.uint64(offsets[node] - begin),
-                np.uint64(offsets[node + 1] - offsets[node]),
-            )
+            at = np.uint64(offsets[node] - begin)
+            length = np.uint64(offsets[node + 1] - offsets[node])
             for k in range(length):
                 source = slots[at + k]
                 ids[to + k] = source

@@ -1,83 +1,63 @@
-"""The default solver's inner rounds: single-precision Gauss-Seidel sweeps with Anderson mixing.
+"""Two ways to get more from Gauss-Seidel sweeps, both done in one pass over the last iterates.
 
-A round solves (I - c P^T) z = r to four or five digits, at half the memory traffic of double
-precision. The KSP around it forms each residual r in double precision, so the digits add up.
-Sweeps work on y = z / divisors, so that a link costs one addition.
+Anderson mixing takes the combination of iterates that a sweep would change least.
+
+A sweep does not conserve mass, and on a well-mixed graph that is its only slow error. So the mix
+is also scaled, until as much mass leaks from the linking nodes as the teleport brings in.
 """
 
-import itertools
 import math
 
 import numpy as np
 
 from spectra.compiled import Doubles, Indices, Out, Singles, helper, kernel, reducing_kernel
 from spectra.linalg.lanes import aligned_zeros, at, blocks_for, put, zero_of
-from spectra.linalg.sweeps import sweep
 from spectra.linalg.walk import Walk
-from spectra.linalg.watch import Watch
 from spectra.parallel.agree import reduced
 
+MAGNIFICATION = 2.0**36  # of a correction, so that the squares of its changes fit single precision
 _MEMORY = 4  # iterates that are mixed; the two kernels below are written out for four
-_LONGEST_CYCLE = 3  # sweeps between mixes
 _BLOCK = 4096  # terms summed in single precision at a time
-_MAGNIFICATION = (
-    2.0**36
-)  # of residuals, so that the squares of all that matter fit single precision
 
 
-@blocks_for("a", "b", "c", "change", "sums")
+@blocks_for("a", "b", "c", "change", "y", "sums")
 @reducing_kernel
 def _measure(
-    sums: Out[Doubles], divisors: Indices, a: Singles, b: Singles, c: Singles, change: Singles
+    sums: Out[Doubles],
+    divisors: Indices,
+    leaks: Singles,
+    y: Singles,
+    a: Singles,
+    b: Singles,
+    c: Singles,
+    change: Singles,
 ) -> None:
-    """Add up the inner products of `change` with all four, and its 1-norm times the divisors."""
+    """Add up the inner products of `change` with all four, the mass it moved, and what y leaks."""
     for first in range(0, len(change), _BLOCK):
-        with_a = with_b = with_c = with_self = mass = zero_of(change)
-        for k in range(first, min(first + _BLOCK, len(change))):
+        with_a = with_b = with_c = with_self = moved = leaked = zero_of(change)
+        for k in range(np.uint64(first), np.uint64(min(first + _BLOCK, len(change)))):
             step = at(change, k)
             with_a += step * at(a, k)
             with_b += step * at(b, k)
             with_c += step * at(c, k)
             with_self += step * step
-            mass += abs(step) * np.float32(np.int32(divisors[k]))
-        for index, value in enumerate((with_a, with_b, with_c, with_self, mass)):
+            moved += abs(step) * np.float32(np.int32(divisors[k]))
+            leaked += at(y, k) * leaks[k]
+        for index, value in enumerate((with_a, with_b, with_c, with_self, moved, leaked)):
             put(sums, index, at(sums, index) + value)
 
 
-@blocks_for("weights", "a", "b", "c", "d")
+@blocks_for("weights", "base", "a", "b", "c", "d")
 @kernel
-def _mix(weights: Singles, a: Out[Singles], b: Singles, c: Singles, d: Singles) -> None:
-    """Replace `a` with a weighted sum of all four."""
-    of_a, of_b, of_c, of_d = at(weights, 0), at(weights, 1), at(weights, 2), at(weights, 3)
-    for k in range(len(a)):
-        put(a, k, (of_a * at(a, k) + of_b * at(b, k)) + (of_c * at(c, k) + of_d * at(d, k)))
-
-
-@blocks_for("rhs", "x", "product", "constant", "norm")
-@reducing_kernel
-def _narrow(
-    rhs: Doubles,
-    x: Doubles,
-    damping: float,
-    product: Doubles,
-    scale: Singles,
-    constant: Out[Singles],
-    norm: Out[Doubles],
+def _mix(
+    weights: Singles, base: Doubles, a: Out[Singles], b: Singles, c: Singles, d: Singles
 ) -> None:
-    """The residual, as the sweeps' constant term, and its 1-norm."""
-    total, factor = zero_of(x), _MAGNIFICATION / damping
-    for k in range(len(x)):
-        residual = at(rhs, k) - at(x, k) + damping * at(product, k)
-        total += abs(residual)
-        put(constant, k, residual * (factor * scale[k]))
-    put(norm, 0, total * _MAGNIFICATION)
-
-
-@blocks_for("y", "x")
-@kernel
-def _widen(y: Singles, divisors: Indices, x: Out[Doubles]) -> None:
-    for k in range(len(x)):
-        put(x, k, at(x, k) + at(y, k) * (np.int32(divisors[k]) / _MAGNIFICATION))
+    """Replace `a` with a weighted sum of all four, and of `base`, whose weight comes last."""
+    of_a, of_b, of_c, of_d = at(weights, 0), at(weights, 1), at(weights, 2), at(weights, 3)
+    of_base = at(weights, 4)
+    for k in range(len(a)):
+        mixed = (of_a * at(a, k) + of_b * at(b, k)) + (of_c * at(c, k) + of_d * at(d, k))
+        put(a, k, mixed + of_base * at(base, k))
 
 
 @helper
@@ -124,81 +104,55 @@ def _choose_mixtures(
         moved[lane] = found[_MEMORY] * _mixture(gram, known, weights[lane::lanes])
 
 
-class MixedSweeps:
-    """Rounds for a vector, or a block if `lanes` is (LANES,). Without `mixing`, plain sweeps."""
+class Mixer:
+    """The iterates `y` of a correction to the x that the walk multiplied last, with their ghosts.
 
-    def __init__(
-        self, walk: Walk, damping: float, mixing: bool, lanes: tuple[int, ...] = ()
-    ) -> None:
-        self._walk, self._damping, self._lanes = walk, damping, lanes
-        self._memory = _MEMORY if mixing else 1
-        self._was_slow = False
-        self._weights = None if walk.weights is None else walk.weights.astype(np.float32)
-        self._scale = walk.divisors.astype(np.float32)
-        self._scale -= walk.loops
-        self._scale += (1 - damping) * walk.loops
-        np.divide(damping, self._scale, out=self._scale)
-        self._constant = aligned_zeros((walk.count, *lanes), np.float32)
+    Figures have an entry for each lane. Unless `is_active`, iterates are only measured.
+    """
+
+    def __init__(self, walk: Walk, damping: float, lanes: tuple[int, ...], is_active: bool) -> None:
+        self._walk, self._lanes, self._is_active = walk, lanes, is_active
         self._iterates, self._changes = (  # oldest first
             list(aligned_zeros((_MEMORY, size, *lanes), np.float32))
             for size in (walk.halo.size, walk.count)
         )
-        # The mass that a sweep moves stands in for the residual; each true one gauges the ratio.
-        self._moved = np.zeros(math.prod(lanes))
-        self._residual_per_move = np.full_like(self._moved, 0.5)
+        self.leaks = (1 - damping) * walk.divisors.astype(np.float32) + damping * walk.to_dangling()
+        self.moved = np.zeros(math.prod(lanes))  # the mass that a sweep would now move
+        self._grams = np.zeros(len(self.moved) * _MEMORY**2)
+        self._leaked = np.zeros((_MEMORY, len(self.moved)))
+        self._weights = np.zeros_like(self._leaked, np.float32)
 
-    def _sweep(self, y: Singles, change: Singles, watch: Watch) -> int:
-        walk = self._walk
-        # Well-mixed graphs need few sweeps, and gain most from mixing after each. The longer a
-        # solve takes, the more sweeps are worth doing between mixes.
-        period = min(max(1 + watch.steps // 8, 1 + self._was_slow), _LONGEST_CYCLE)
-        sweeps = int(min(period, watch.steps_to_go()))
-        for left in reversed(range(sweeps)):
-            constant = self._constant
-            if walk.fold:  # like ghosts, the other tiles' sums date from before the sweep
-                others = walk.fold.sums(self._weights, y)[: walk.count]
-                constant = constant + (self._scale * others.T).T
-            sweep(
-                *walk.rows, self._weights, constant, self._scale, y, change[:0] if left else change
-            )
-            walk.halo.refresh(y)
-        walk.passes += sweeps
-        return sweeps
+    @property
+    def y(self) -> Singles:
+        return self._iterates[0]
 
-    def _round(self, residual_norm: float, watch: Watch) -> Singles:
-        iterates, changes, walk, lanes = self._iterates, self._changes, self._walk, self._lanes
-        grams = np.zeros(len(self._moved) * _MEMORY**2)
-        weights = np.empty((_MEMORY, *lanes), np.float32)
-        iterates[0][: walk.count] = self._constant  # a Jacobi step from zero, which costs no pass
-        walk.halo.refresh(iterates[0])
-        for cycle in itertools.count(1):
-            iterates.append(iterates.pop(0))
-            changes.append(changes.pop(0))
-            sweeps = self._sweep(iterates[-1], changes[-1], watch)
-            _measure(sums := np.zeros((_MEMORY + 1, *lanes)), walk.divisors, *changes)
-            known = min(cycle, self._memory)
-            _choose_mixtures(
-                reduced(walk.comm, sums.ravel()), known, grams, weights.ravel(), self._moved
-            )
-            _mix(weights, *iterates)
-            left = float((self._residual_per_move * self._moved).max()) / residual_norm
-            if not watch.proceed(sweeps, left):
-                break
-        self._was_slow = watch.steps > 10
-        return iterates[0]
+    @property
+    def change(self) -> Singles:
+        """Where the last sweep before a `mix` must leave what it added to y."""
+        return self._changes[0]
 
-    def correct(self, rhs: Doubles, x: Doubles, product: Doubles, watch: Watch) -> float:
-        """Move x, whose `product` with P^T is given, a round closer to solving for `rhs`.
+    def _combine(self, *iterates: Singles) -> None:
+        unspent = self._surplus - (self._weights * self._leaked).sum(axis=0)
+        growth, outflow = np.zeros_like(unspent), self._inflow - unspent
+        np.divide(unspent, outflow, growth, where=self._is_active & (outflow > 0))
+        factors = np.vstack([self._weights * (1 + growth), growth * MAGNIFICATION], dtype="f")
+        _mix(factors.reshape(-1, *self._lanes), self._walk.per_link, *iterates)
 
-        The round is one of the fewest equal ones that get where `watch` wants to. Returns the
-        1-norm that the residual had.
-        """
-        attainable = min(0.1, 1.5e-6 / (1 - self._damping))
-        watch.wanted **= 1 / math.ceil(math.log(watch.wanted) / math.log(attainable))
-        walk, moved, norms = self._walk, self._moved, np.empty((1, *self._lanes))
-        _narrow(rhs, x, self._damping, product, self._scale, self._constant, norms)
-        norms = reduced(walk.comm, norms.ravel())
-        np.divide(np.minimum(norms, moved), moved, self._residual_per_move, where=moved > 0)
-        if (norm := float(norms.max())) > 0:
-            _widen(self._round(norm, watch), walk.divisors, x)
-        return norm / _MAGNIFICATION
+    def start(self, guess: Singles, leaked: Doubles, surplus: Doubles, inflow: Doubles) -> None:
+        """Collective. `surplus` is the part of the teleport's `inflow` that x does not leak."""
+        self._surplus, self._inflow, self._known = surplus, inflow, 0
+        self._weights[:-1], self._weights[-1], self._leaked[-1] = 0, 1, leaked
+        self._combine(self.y[: len(guess)], guess, guess, guess)
+        self._walk.halo.refresh(self.y)
+
+    def mix(self) -> None:
+        """Collective. Keep y, which has been swept, and make the next."""
+        for ring in (self._iterates, self._changes):
+            ring.append(ring.pop(0))
+        sums = np.zeros((_MEMORY + 2, *self._lanes))
+        _measure(sums, self._walk.divisors, self.leaks, self._iterates[-1], *self._changes)
+        sums = reduced(self._walk.comm, sums.ravel())
+        self._leaked[:-1], self._leaked[-1] = self._leaked[1:], sums[-len(self.moved) :]
+        self._known = min(self._known + 1, _MEMORY if self._is_active else 1)
+        _choose_mixtures(sums, self._known, self._grams, self._weights.ravel(), self.moved)
+        self._combine(*self._iterates)

@@ -7,8 +7,8 @@ import numpy as np
 from petsc4py import PETSc
 
 from spectra.compiled import Doubles
+from spectra.linalg.correction import Corrector
 from spectra.linalg.krylov import Method, WalkOperator
-from spectra.linalg.mixing import MixedSweeps
 from spectra.linalg.petsc_options import blaming_options
 from spectra.linalg.watch import Watch
 
@@ -23,7 +23,7 @@ class Rounds:
     def __init__(self, operator: WalkOperator, rhs: Doubles, x: Doubles, method: Method) -> None:
         walk, mixing = operator.walk, method.preconditioner == "mixed sweeps"
         self._walk, self._rhs, self._x, self.method = walk, rhs, x, method
-        self._sweeps = MixedSweeps(walk, operator.damping, mixing, x.shape[1:])
+        self._corrector = Corrector(walk, operator.damping, mixing, x.shape[1:])
         self._ksp, self.iteration_limit = None, math.inf
         if x.ndim == 1:
             self._matrix, *self._vectors = operator.wrap(rhs, x)
@@ -38,7 +38,7 @@ class Rounds:
             self.iteration_limit = ksp.getTolerances()[3]
 
     def _round(self) -> float:
-        return self._sweeps.correct(self._rhs, self._x, self._walk.last_product, self._watch)
+        return self._corrector.correct(self._rhs, self._x, self._watch)
 
     def _solve(self, ksp: PETSc.KSP, *_: PETSc.Vec) -> None:
         """Called by PETSc. Its monitors see 1-norms: the true one before, an estimate after."""
@@ -59,7 +59,7 @@ class Rounds:
                 self._ksp.solve(*self._vectors)
 
     def destroy(self) -> None:
-        del self._sweeps
+        del self._corrector
         if self._ksp is not None:
             for owned in (self._ksp, self._matrix, *self._vectors):
                 owned.destroy()

@@ -10,11 +10,12 @@ import numpy as np
 from numba import uint64
 from numba.extending import intrinsic
 
-from spectra.compiled import Indices, Out, Reals, helper, kernel
-from spectra.linalg.lanes import at, blocks_for, prefetch, put, zero_of
+from spectra.compiled import Indices, Out, Reals, helper, kernel, prefetcher
+from spectra.linalg.lanes import at, blocks_for, put, zero_of
 
 SUM_BLOCK = 512  # long rows are summed in blocks, which keeps their rounding error small
 _IDS_AHEAD = 512  # the processor's own prefetching falls behind among the scattered reads
+_prefetch = prefetcher()
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -56,7 +57,7 @@ def _row_sum(ids: Indices, weights: Reals | None, x: Reals, start: int, stop: in
     k, end = np.uint64(start), np.uint64(stop)
     length = end - k
     total = zero_of(x)
-    prefetch(ids, k + np.uint64(_IDS_AHEAD))
+    _prefetch(ids, k + np.uint64(_IDS_AHEAD))
     if length & np.uint64(1):
         total = _term(ids, weights, x, k, 0)
         k += np.uint64(1)
@@ -69,7 +70,7 @@ def _row_sum(ids: Indices, weights: Reals | None, x: Reals, start: int, stop: in
     while k < end:
         block, block_end = zero_of(x), min(end, k + np.uint64(SUM_BLOCK))
         while k < block_end:
-            prefetch(ids, k + np.uint64(_IDS_AHEAD))
+            _prefetch(ids, k + np.uint64(_IDS_AHEAD))
             block += _four_terms(ids, weights, x, k, 0) + _four_terms(ids, weights, x, k, 4)
             k += np.uint64(8)
         total += block

@@ -3,7 +3,7 @@
 import numpy as np
 from petsc4py import PETSc
 
-from spectra.compiled import Array, Doubles, Indices, Longs, Out, kernel, reducing_kernel
+from spectra.compiled import Array, Doubles, Indices, Longs, Out, Singles, kernel, reducing_kernel
 from spectra.errors import InputError
 from spectra.graph.graph import Graph
 from spectra.linalg import checkerboard
@@ -122,12 +122,8 @@ class Walk:
         self, graph: Graph, offsets: Longs, ids: Indices
     ) -> tuple[Indices, Indices, Indices]:
         """Give the nodes their `slots`. Returns the rows' bounds, and the ghosts' global ids."""
-        owners, first_id, id_count, foreign = (
-            graph.owners,
-            graph.owners.start,
-            graph.owners.total,
-            None,
-        )
+        owners, foreign = graph.owners, None
+        first_id, id_count = owners.start, owners.total
         # Global ids go straight to slots, unless a table of all would outgrow this rank's links.
         if self.weights is not None or id_count > len(ids):
             foreign = localize(owners, ids)
@@ -150,7 +146,7 @@ class Walk:
 
     def start_from_zero(self, lanes: tuple[int, ...]) -> None:
         """As if the last product had been that of a vector, or a block, of zeros."""
-        self._per_link = aligned_zeros((self.halo.size, *lanes))
+        self.per_link = aligned_zeros((self.halo.size, *lanes))  # x / divisors, with its ghosts
         self.last_product: Doubles = aligned_zeros((self.count, *lanes))
 
     def product(self, x: Doubles) -> Doubles:
@@ -161,20 +157,20 @@ class Walk:
         """
         if x.shape != self.last_product.shape:
             self.start_from_zero(x.shape[1:])
-        _spread(x, self.divisors, self._per_link, change := np.empty((1, *x.shape[1:])))
+        _spread(x, self.divisors, self.per_link, change := np.empty((1, *x.shape[1:])))
         if anywhere(self.comm, change.any()):
-            self.halo.refresh(self._per_link)
-            multiply(*self.rows, self.weights, self._per_link, self.last_product)
+            self.halo.refresh(self.per_link)
+            multiply(*self.rows, self.weights, self.per_link, self.last_product)
             if self.fold:
-                self.last_product += self.fold.sums(self.weights, self._per_link)[: self.count]
+                self.last_product += self.fold.sums(self.weights, self.per_link)[: self.count]
             self.passes += 1
         return self.last_product
 
     def finish_product(self, on_dangling: Doubles) -> None:
         """Fill in the rest of the last product."""
-        multiply(*self._dangling_rows, self.weights, self._per_link, on_dangling)
+        multiply(*self._dangling_rows, self.weights, self.per_link, on_dangling)
         if self.fold:
-            on_dangling += self.fold.sums(self.weights, self._per_link)[self.count :]
+            on_dangling += self.fold.sums(self.weights, self.per_link)[self.count :]
 
     def transposed_product(self, x: Doubles) -> Doubles:
         """P x among the linking nodes."""
@@ -184,6 +180,14 @@ class Walk:
             self.fold.add_transposed(self.weights, np.pad(x, (0, len(self.slots) - len(x))), sums)
         self.passes += 1
         return self.halo.collect(sums) / self.divisors
+
+    def to_dangling(self) -> Singles:
+        """For each linking node, the sum of its column of M over the dangling rows."""
+        sums, is_dangling = np.zeros(self.halo.size), np.ones(len(self.slots) - self.count)
+        add_transposed(*self._dangling_rows, self.weights, is_dangling, sums)
+        if self.fold:
+            self.fold.add_transposed(self.weights, np.pad(is_dangling, (self.count, 0)), sums)
+        return self.halo.collect(sums).astype(np.float32)
 
     def assembled(self, damping: float) -> PETSc.Mat:
         """I - damping P^T as an AIJ matrix, which takes 12 bytes a link and more while built.

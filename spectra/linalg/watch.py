@@ -21,20 +21,23 @@ class Watch:
     report: Callable[[int, float], None]
     steps: int = 0
     fraction: float = 1.0
+    _pace: float = 0.0  # the logarithm of a step's gain: of all so far, or the last if better
     _best: float = 1.0
     _best_at: int = 0
 
     def steps_to_go(self) -> float:
         """How many more steps should reach `wanted` at the pace so far, within the budget."""
         allowed = self.budget - self.steps
-        if not 0 < self.wanted < self.fraction < 1:
+        if not (0 < self.wanted < self.fraction and self._pace < 0):
             return allowed
-        pace = math.log(self.fraction) / self.steps
-        return min(allowed, math.ceil(math.log(self.wanted / self.fraction) / pace))
+        return min(allowed, math.ceil(math.log(self.wanted / self.fraction) / self._pace))
 
     def proceed(self, steps: int, fraction: float) -> bool:
         """Take note of some more steps, and say whether to go on."""
         self.steps += steps
+        if steps and 0 < fraction < self.fraction:
+            latest = math.log(fraction / self.fraction) / steps
+            self._pace = min(latest, math.log(fraction) / self.steps)
         self.fraction = fraction
         self.report(steps, fraction)
         if fraction < self._best / 2:

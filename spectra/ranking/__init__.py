@@ -1,1 +1,1 @@
-"""PageRank."""
+"""PageRank, HITS, and how far two rankings agree."""

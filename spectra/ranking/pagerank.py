@@ -124,15 +124,12 @@ class Solve:
         return True
 
     def _solver(self, method: Method) -> LinearSolver | Rounds:
-        problem, is_first = (
-            (self.system.operator, self.system.rhs, self.x),
-            method == self.methods[0],
-        )
-        solver = (
-            Rounds(*problem, method)
-            if method.has_rounds
-            else LinearSolver(*problem, method, is_first)
-        )
+        problem = self.system.operator, self.system.rhs, self.x
+        solver: LinearSolver | Rounds
+        if method.has_rounds:
+            solver = Rounds(*problem, method)
+        else:
+            solver = LinearSolver(*problem, method, from_options=method == self.methods[0])
         self.report.method = str(solver.method)
         return solver
 

@@ -145,7 +145,7 @@ def test_fixed_steps_report_their_bound(rank):
 def petsc_options():
     options = PETSc.Options()
     yield options
-    for name in ("ksp_type", "pc_type", "ksp_max_it"):
+    for name in ("ksp_type", "pc_type", "ksp_max_it", "ksp_norm_type"):
         options.delValue(name)
 
 
@@ -160,6 +160,12 @@ def test_the_record_names_the_method_that_petsc_ran(rank, petsc_options):
     petsc_options["ksp_type"], petsc_options["pc_type"] = "bcgs", "jacobi"
     rank(SLOW)
     assert rank.record["method"] == "bcgs + jacobi"
+
+
+def test_a_method_that_is_told_to_skip_norms_is_still_watched(rank, petsc_options):
+    petsc_options["ksp_type"], petsc_options["ksp_norm_type"] = "richardson", "none"
+    rank(SLOW, "--preconditioner", "jacobi")
+    assert rank.record["method"] == "richardson + jacobi"
 
 
 def test_hitting_the_cap_writes_no_result(rank, folder):

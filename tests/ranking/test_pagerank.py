@@ -109,6 +109,13 @@ def test_a_hub_of_many_links(comm):
     assert_within_bound(*solve(comm, leaves + 1, links, tol=1e-11), exact, 1e-11)
 
 
+def test_a_well_mixed_graph_takes_no_more_passes_than_the_power_method(comm):
+    links = np.random.default_rng(0).integers(0, 1000, (30_000, 2)).tolist()
+    scores, report = solve(comm, 1000, links)
+    assert_within_bound(scores, report, dense_pagerank(1000, links))
+    assert report.matvecs <= solve(comm, 1000, links, solver="power")[1].matvecs
+
+
 def test_rows_that_are_all_alike(comm):
     """Their windows are woven. A ring's equations are diagonal in Fourier space."""
     count, gaps = 7000, (1, -1, 90)
