@@ -111,7 +111,7 @@ def test_a_set_ranks_as_it_does_alone(rank, write, sets, flags):
 
 def test_short_memory_means_one_set_at_a_time(rank, sets, monkeypatch, caplog):
     host = SimpleNamespace(memory=1e6)
-    monkeypatch.setattr("spectra.jobs.ranking_sets.survey_hosts", lambda _: [host])
+    monkeypatch.setattr("spectra.jobs.ranking_sets.total_memory", lambda _: host.memory)
     with caplog.at_level(logging.INFO, "spectra"):
         assert len(read_rows(rank("--teleport-sets", sets, "--top", 2, "--quiet"))) == 14
     assert "one set at a time" in caplog.text
