@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spectra.compiled import Array, Bytes, Longs
+from spectra.compiled import Array, Bytes, Hashes, Longs
 
 Text: TypeAlias = Any  # pyarrow.LargeStringArray, without nulls; pyarrow ships no types
 Column: TypeAlias = Any  # Array or Text
+_FEW_KEYS = 1 << 11  # for fewer, packing costs more than it saves
 
 
 def is_text(column: Column) -> bool:
@@ -56,6 +57,15 @@ def take(column: Column, positions: Array) -> Column:
     return column.take(positions)
 
 
+def put(column: Column, positions: Array) -> Column:
+    """The inverse of `take`, where `positions` is a permutation."""
+    if is_text(column):
+        return take(column, put(np.arange(len(column)), positions))
+    result = np.empty_like(column)
+    result[positions] = column
+    return result
+
+
 def concatenate(columns: Sequence[Column]) -> Column:
     return pa.concat_arrays(columns) if is_text(columns[0]) else np.concatenate(columns)
 
@@ -67,23 +77,57 @@ def repeats_previous(column: Column) -> Array:
     return pc.equal(column[1:], column[:-1]).to_numpy(zero_copy_only=False)
 
 
+def _ordered_bits(keys: Array) -> Hashes:
+    """Integers from 0 that sort as the keys do."""
+    if keys.dtype.kind == "f":
+        bits = (keys + 0).view(f"i{keys.itemsize}")  # adding 0 makes -0 into 0
+        keys = bits ^ (bits >> 8 * keys.itemsize - 1) & np.iinfo(bits.dtype).max
+    return np.subtract(keys, keys.min(), dtype=np.uint64, casting="unsafe")
+
+
+def stable_order(keys: Column) -> Longs:
+    """The order that sorts a column without NaNs, text by code point. Ties stay as they stand.
+
+    NumPy sorts integers several times as fast as it finds their order. So each number's leading
+    bits are packed with its position, and only those that these cannot tell apart are sorted again.
+    """
+    if is_text(keys):
+        return pc.sort_indices(keys).to_numpy().astype(int)
+    if len(keys) < _FEW_KEYS:
+        return np.argsort(keys, kind="stable")
+    packed, width = _ordered_bits(keys), len(keys).bit_length()
+    lost = max(0, int(packed.max()).bit_length() + width - 64)
+    packed >>= lost
+    packed <<= width
+    packed |= np.arange(len(keys), dtype=np.uint64)
+    packed.sort()
+    order = (packed & (1 << width) - 1).view(np.int64)
+    if lost:
+        packed >>= width
+        tied = _in_runs(repeats_previous(packed))
+        rows = order[tied]
+        order[tied] = rows[np.argsort(keys[rows], kind="stable")]
+    return order
+
+
+def _in_runs(repeats: Array) -> Longs:
+    """Given `repeats_previous`, the items that equal a neighbour."""
+    return np.flatnonzero(np.append(False, repeats) | np.append(repeats, False))
+
+
 def lexical_order(keys: Sequence[Column]) -> Longs:
     """The order that sorts by the first key, then the next; full ties fall in no set order.
 
-    Text sorts by code point. Later keys are only looked at where earlier ones tie.
+    Later keys are only looked at where earlier ones tie.
     """
     first = keys[0]
-    order = pc.sort_indices(first).to_numpy().astype(int) if is_text(first) else np.argsort(first)
-    if len(keys) == 1:
+    order = stable_order(first) if is_text(first) or len(first) >= _FEW_KEYS else first.argsort()
+    if len(keys) == 1 or not (repeats := repeats_previous(take(first, order))).any():
         return order
-    repeats = repeats_previous(take(first, order))
-    if repeats.any():
-        continues = np.append(False, repeats)
-        tied = np.flatnonzero(continues | np.append(repeats, False))
-        rows = order[tied]
-        by_rest = lexical_order([take(key, rows) for key in keys[1:]])
-        # A run of ties in the high half, the place under the later keys in the low half.
-        packed = np.cumsum(~continues[tied])[by_rest] << 32 | np.arange(len(rows))
-        packed.sort()
-        order[tied] = rows[by_rest[packed & 0xFFFFFFFF]]
+    tied = _in_runs(repeats)
+    rows, continues = order[tied], repeats[tied[:-1]]
+    rest = [take(key, rows) for key in keys[1:]]
+    if is_text(rest[0]) or (continues & (rest[0][1:] <= rest[0][:-1])).any():
+        by_rest = lexical_order(rest)
+        order[tied] = rows[by_rest[stable_order(offsets_of(~continues)[by_rest])]]
     return order

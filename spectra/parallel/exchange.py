@@ -9,7 +9,7 @@ from mpi4py import MPI
 
 from spectra.compiled import Array, Indices, Longs, Out, kernel
 from spectra.parallel.agree import Comm, anywhere
-from spectra.parallel.columns import Column, is_text, offsets_of, take, text_from, text_parts
+from spectra.parallel.columns import Column, is_text, offsets_of, put, take, text_from, text_parts
 from spectra.parallel.ownership import Ownership
 
 MESSAGE_BYTES = 1 << 26  # far below the 2^31 elements that MPI before 4.0 can count
@@ -88,26 +88,28 @@ class Route:
     """
 
     def __init__(self, comm: Comm, destinations: Array) -> None:
-        self.comm = comm
-        self.order, self.sent = grouped(destinations, comm.size)
+        self.comm, self._order = comm, None
+        if comm.size == 1:
+            self.sent = np.array([len(destinations)])
+        elif (destinations[1:] < destinations[:-1]).any():
+            self._order, self.sent = grouped(destinations, comm.size)
+        else:
+            ranks = np.arange(comm.size + 1, dtype=np.uint32)
+            self.sent = np.diff(destinations.searchsorted(ranks))
         self.received = counts_to_receive(comm, self.sent)
 
     def send(self, column: Column) -> Column:
-        if self.comm.size == 1:
-            return column
-        return all_to_all(self.comm, take(column, self.order), self.sent, self.received)
+        column = column if self._order is None else take(column, self._order)
+        return all_to_all(self.comm, column, self.sent, self.received)
 
     def reply(self, column: Column) -> Column:
         """Given an answer for each item that arrived, the answers to this rank's own items."""
-        if self.comm.size == 1:
-            return column
-        return take(all_to_all(self.comm, column, self.received, self.sent), inverse(self.order))
+        column = all_to_all(self.comm, column, self.received, self.sent)
+        return column if self._order is None else put(column, self._order)
 
 
 def inverse(permutation: Array) -> Indices:
-    positions = np.empty(len(permutation), np.uint32)
-    positions[permutation] = np.arange(len(permutation), dtype=np.uint32)
-    return positions
+    return put(np.arange(len(permutation), dtype=np.uint32), permutation)
 
 
 def fetch(owners: Ownership, column: Column, ids: Indices) -> Column:
@@ -119,8 +121,8 @@ def fetch(owners: Ownership, column: Column, ids: Indices) -> Column:
 def place(owners: Ownership, ids: Indices, *columns: Column) -> list[Column]:
     """Collective. Move item k to global position `ids[k]`; all ids together are a permutation."""
     route = Route(owners.comm, owners.rank_of(ids))
-    arrival = inverse(route.send(ids) - np.uint32(owners.start))
-    return [take(route.send(column), arrival) for column in columns]
+    places = route.send(ids) - np.uint32(owners.start)
+    return [put(route.send(column), places) for column in columns]
 
 
 def shift(column: Column, old: Ownership, new: Ownership) -> Column:

@@ -6,12 +6,20 @@ import numpy as np
 
 from spectra.compiled import Array, Indices
 from spectra.parallel.agree import Comm, total
-from spectra.parallel.columns import Column, concatenate, is_text, lexical_order, take
-from spectra.parallel.exchange import Route, inverse
+from spectra.parallel.columns import Column, concatenate, is_text, lexical_order, put, take
+from spectra.parallel.exchange import Route
 from spectra.parallel.ownership import Ownership
 
 _SAMPLES_PER_RANK = 256
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and fall in with no period of the data
+
+
+def _splitters_below(keys: Sequence[Column], splitters: Sequence[Column]) -> Array:
+    """For each row. Splitters sort behind the rows that equal them, so those stay together."""
+    merged = list(map(concatenate, zip(keys, splitters, strict=True)))
+    is_splitter = np.arange(len(merged[0])) >= len(keys[0])
+    order = lexical_order([*merged, is_splitter])
+    return put(np.cumsum(is_splitter[order]), order)[: len(keys[0])]
 
 
 def _destinations(comm: Comm, keys: Sequence[Column]) -> Array:
@@ -23,15 +31,14 @@ def _destinations(comm: Comm, keys: Sequence[Column]) -> Array:
     picks = (np.arange(min(wanted, count)) * _GOLDEN % 1 * count).astype(int)
     samples = [concatenate(comm.allgather(take(key, picks))) for key in keys]
     chosen = lexical_order(samples)[np.arange(1, comm.size) * len(samples[0]) // comm.size]
-    if len(keys) == 1 and not is_text(keys[0]):
-        return samples[0][chosen].searchsorted(keys[0])
-    # Splitters sort behind the rows that equal them, so equal rows stay on one rank.
-    merged = [concatenate([k, take(s, chosen)]) for k, s in zip(keys, samples, strict=True)]
-    is_splitter = np.arange(len(merged[0])) >= count
-    order = lexical_order([*merged, is_splitter])
-    destinations = np.empty(len(order), np.uint32)
-    destinations[order] = np.cumsum(is_splitter[order])
-    return destinations[:count]
+    splitters = [take(sample, chosen) for sample in samples]
+    if is_text(keys[0]):
+        return _splitters_below(keys, splitters)
+    destinations = splitters[0].searchsorted(keys[0])
+    if len(keys) > 1:
+        tied = np.flatnonzero(splitters[0].take(destinations, mode="clip") == keys[0])
+        destinations[tied] = _splitters_below([take(key, tied) for key in keys], splitters)
+    return destinations
 
 
 class Sorting:
@@ -54,7 +61,7 @@ class Sorting:
 
     def undo(self, column: Column) -> Column:
         """A column in sorted order, returned to the rows where they came from."""
-        column = take(column, inverse(self._order))
+        column = put(column, self._order)
         return self._route.reply(column) if self._route else column
 
     def positions(self) -> Indices:
