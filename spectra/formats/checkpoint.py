@@ -15,8 +15,8 @@ import numpy as np
 from spectra.compiled import Hashes, Indices, Longs, helper, kernel
 from spectra.errors import InputError, StoppedError
 from spectra.formats.hdf5 import StoredColumns, column_checksums, write_columns
-from spectra.graph.build import translate
 from spectra.graph.graph import Graph
+from spectra.graph.ids import translate
 from spectra.options.checkpointing import Checkpointing
 from spectra.parallel.agree import anywhere, on_root, reduced
 from spectra.parallel.columns import Column

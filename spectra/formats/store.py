@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from spectra.formats.hdf5 import StoredColumns, global_offsets, write_columns
-from spectra.graph.build import check_link_counts
 from spectra.graph.edges import Nodes
 from spectra.graph.graph import Graph
+from spectra.graph.rows import check_link_counts
 from spectra.options import Distribution
 from spectra.parallel.agree import Comm, anywhere
 from spectra.parallel.ownership import Ownership

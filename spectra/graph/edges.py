@@ -1,7 +1,8 @@
 """Links as a file or a generator gives them: in blocks, in any order, with repeats."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,6 +11,15 @@ from spectra.parallel.columns import Column
 from spectra.parallel.ownership import Ownership
 
 BLOCK_LINKS = 1 << 20  # links handled at a time, which bounds the temporary arrays
+NO_WEIGHTS = np.empty(0)  # what a kernel gets for an unweighted graph
+_T = TypeVar("_T")
+
+
+def drain(items: list[_T]) -> Iterator[_T]:
+    """The items in order, each dropped from the list as it goes, so that it can be freed."""
+    items.reverse()
+    while items:
+        yield items.pop()
 
 
 class EdgeBlock(NamedTuple):
@@ -18,10 +28,13 @@ class EdgeBlock(NamedTuple):
     weights: Doubles | None = None
 
     @classmethod
-    def empty(cls, weighted: bool) -> "EdgeBlock":
-        return cls(
-            np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty(0) if weighted else None
-        )
+    def empty(cls, weighted: bool, room: int = 0) -> "EdgeBlock":
+        weights = np.empty(room) if weighted else None
+        return cls(np.empty(room, np.uint32), np.empty(room, np.uint32), weights)
+
+    def arrays(self) -> tuple[Indices, Indices, Doubles]:
+        """As a kernel takes them."""
+        return self.sources, self.targets, NO_WEIGHTS if self.weights is None else self.weights
 
     def select(self, chosen: np.ndarray | slice) -> "EdgeBlock":
         weights = None if self.weights is None else self.weights[chosen]

@@ -10,10 +10,11 @@ import numpy as np
 
 from spectra.compiled import Indices, Longs, Out, kernel
 from spectra.graph.adjacency import Adjacency
-from spectra.graph.build import check_link_counts, compressed_rows, count_ids, drain, translate
-from spectra.graph.edges import EdgeBlock
+from spectra.graph.edges import EdgeBlock, drain
 from spectra.graph.graph import Graph, row_chunks
+from spectra.graph.ids import count_ids, translate
 from spectra.graph.rearrange import redistributed
+from spectra.graph.rows import check_link_counts, compressed_rows
 from spectra.parallel.agree import largest, total
 from spectra.parallel.columns import offsets_of
 from spectra.parallel.exchange import Route, in_step, place

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from spectra.compiled import Array, Indices, Longs
 from spectra.graph import edges
-from spectra.graph.build import translate
+from spectra.graph.ids import translate
 from spectra.graph.name_table import NameTable, narrowed
 from spectra.parallel.columns import Column, as_text, is_text
 

@@ -4,15 +4,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spectra.compiled import Array, Bytes, Flags, Hashes, Indices, Longs, Out, helper, kernel
+from spectra.compiled import (
+    Array,
+    Bytes,
+    Flags,
+    Hashes,
+    Indices,
+    Longs,
+    Out,
+    helper,
+    kernel,
+    prefetcher,
+)
 from spectra.parallel.columns import Column, Text, is_text, text_from, text_parts
 from spectra.parallel.ownership import INDEX_LIMIT
 
 WORD = 8  # bytes are read a word at a time, so buffers are padded by this much
 _STEP = 1 << 16  # names looked up at a time: the table grows by no more than they can need
-_AHEAD = 32
+_AHEAD = 8  # names between the three cache misses of a look-up
 _HALF = np.uint64(32)
 _LOW_HALF = np.uint64(0xFFFFFFFF)
+_prefetch = prefetcher()
 
 
 @helper
@@ -71,6 +83,11 @@ def _after(slots: Hashes, slot: np.uint64) -> np.uint64:
     return np.uint64(0 if slot + np.uint64(1) == len(slots) else slot + np.uint64(1))
 
 
+@helper
+def _likely_code(slots: Hashes, hashed: np.uint64) -> np.uint64:
+    return max(slots[_home(slots, hashed)] & _LOW_HALF, np.uint64(1)) - np.uint64(1)
+
+
 @kernel
 def _refill(old: Hashes, slots: Out[Hashes]) -> None:
     for entry in old:
@@ -92,17 +109,18 @@ def _intern(
     known: Out[Bytes],
     count: int,
     codes: Out[Indices],
-) -> tuple[int, np.uint64]:
+) -> int:
     """Linear probing. A slot holds the high half of a hash, and a code plus 1 in its low half.
 
-    Returns the new count, and a sum that only keeps the reading ahead from being optimised away.
+    Returns the new count.
     """
-    ahead = np.uint64(0)
     for k in range(len(starts)):
-        if k % _AHEAD == 0:  # without branches in between, these cache misses overlap
-            for hashed in hashes[k : k + _AHEAD]:
-                first = offsets[max(slots[_home(slots, hashed)] & _LOW_HALF, np.uint64(1)) - 1]
-                ahead += np.uint64(known[np.uint64(first)])
+        if k + 3 * _AHEAD < len(starts):
+            _prefetch(slots, _home(slots, hashes[k + 3 * _AHEAD]))
+            _prefetch(offsets, _likely_code(slots, hashes[k + 2 * _AHEAD]))
+            soon = offsets[_likely_code(slots, hashes[k + _AHEAD])]
+            _prefetch(known, soon)
+            _prefetch(known, soon + stops[k + _AHEAD] - starts[k + _AHEAD])
         start, size = starts[k], stops[k] - starts[k]
         slot = _home(slots, hashes[k])
         while slots[slot]:
@@ -120,7 +138,7 @@ def _intern(
             offsets[count] = first + size
             slots[slot] = (hashes[k] & ~_LOW_HALF) | np.uint64(count)
         codes[k] = (slots[slot] & _LOW_HALF) - np.uint64(1)
-    return count, ahead
+    return count
 
 
 @kernel
@@ -221,7 +239,7 @@ class NameTable:
             self._make_room(keys)
             table = self._slots, self._offsets, self._known
             found = codes[start : start + _STEP].ravel()
-            self.count, _ = _intern(*keys, keys.hashes(), *table, self.count, found)
+            self.count = _intern(*keys, keys.hashes(), *table, self.count, found)
         return list(codes.T)
 
     def _make_room(self, keys: _Keys) -> None:

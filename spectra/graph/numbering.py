@@ -4,6 +4,8 @@ Integer names are numbered in ascending order and others by first appearance, lo
 So the numbering does not depend on how a file is shared out.
 """
 
+from itertools import pairwise
+
 import numpy as np
 import pyarrow.compute as pc
 from mpi4py import MPI
@@ -149,8 +151,16 @@ def two_sides(rows: Nodes, columns: Nodes) -> Nodes:
     return Nodes(owners, concatenate(parts), row_count)
 
 
+def _ascend(comm: Comm, names: Longs) -> bool:
+    bounds = comm.allgather([names[0], names[-1]] if len(names) else None)
+    are_apart = all(a[1] < b[0] for a, b in pairwise(filter(None, bounds)))
+    return are_apart and not anywhere(comm, (names[1:] <= names[:-1]).any())
+
+
 def repeats(comm: Comm, names: Column) -> Flags:
     """Collective. For each item of a distributed column, whether an earlier one equals it."""
+    if not is_text(names) and _ascend(comm, names):
+        return np.zeros(len(names), np.bool_)
     route, _, is_first = _meet(comm, names)
     return ~route.reply(is_first)
 

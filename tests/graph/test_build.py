@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from spectra.graph import edges, rearrange
+from spectra.graph import edges, ids, rearrange, rows
 from spectra.graph.build import build_graph
 from spectra.parallel.ownership import Ownership
 from tests.gathering import edges_from, gather, links_of, names_of, share
@@ -18,6 +18,8 @@ weighted_links = st.lists(st.tuples(node, node, st.integers(0, 4)), max_size=40)
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr(edges, "BLOCK_LINKS", 5)
+    monkeypatch.setattr(rows, "_SORTED_LINKS", 7)
+    monkeypatch.setattr(ids, "_LINKS_PER_COUNTER", 1)  # so both ways of counting degrees occur
 
 
 def assert_degrees_match(graph):
@@ -65,3 +67,9 @@ def test_rearranging_keeps_the_named_links(comm, links, order, both):
     graph = rearrange.reversed_links(graph)
     assert links_of(graph) == {(b, a): weight for (a, b), weight in expected.items()}
     assert_degrees_match(graph)
+
+
+def test_rows_sort_when_a_row_and_a_source_do_not_fit_32_bits():
+    sources = np.array([2**31 - 2, 5, 9, 2**30, 0, 7], np.uint32)
+    rows.sort_rows(np.array([0, 2, 2, 3, 6]), sources, None, 2**31 - 1)
+    assert sources.tolist() == [5, 2**31 - 2, 9, 0, 7, 2**30]

@@ -29,7 +29,7 @@ from spectra.formats.text.sample import take_sample
 from spectra.formats.text.scanner import WHOLE_LINES, Dialect, Shape
 from spectra.formats.text.sharing import Table, read_rows
 from spectra.formats.text.words import split_words
-from spectra.graph.build import drain
+from spectra.graph.edges import drain
 from spectra.options import Reading
 from spectra.parallel.agree import Comm, on_root, total
 from spectra.parallel.columns import as_text, offsets_of, take
