@@ -28,7 +28,9 @@ def _escape_formulas(names: Text) -> tuple[Text, int]:
         pc.match_substring_regex(names, _FORMULA), pc.match_substring_regex(names, _NUMBER)
     )
     count = runs.true_count
-    return (pc.if_else(runs, joined("'", names), names) if count else names), count
+    return (
+        pc.if_else(runs, pc.utf8_replace_slice(names, 0, 0, "'"), names) if count else names
+    ), count
 
 
 def unescape_formulas(names: Text) -> Text:
@@ -42,7 +44,8 @@ def _quoted(names: Text, delimiter: str) -> Text:
     needed = pc.match_substring_regex(names, _NEEDS_QUOTES.format(special))
     if not needed.true_count:
         return names
-    return pc.if_else(needed, joined('"', pc.replace_substring(names, '"', '""'), '"'), names)
+    closed = joined([pc.replace_substring(names, '"', '""')], '"')
+    return pc.if_else(needed, pc.utf8_replace_slice(closed, 0, 0, '"'), names)
 
 
 def plain_suffix(path: Path) -> str:
@@ -85,8 +88,7 @@ def write_lines(
     """
 
     def lines(batch: Sequence[Part]) -> Bytes:
-        parts = [part for fields in batch for part in (fields, delimiter)]
-        return text_parts(joined(*parts[:-1], "\n"))[1]
+        return text_parts(joined(batch, delimiter * (len(batch) - 1) + "\n"))[1]
 
     first = b"" if comm.rank else heading.encode()
     pieces: Iterable[Any] = chain([] if comm.rank else [first], map(lines, batches))

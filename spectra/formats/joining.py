@@ -1,5 +1,6 @@
 """Joining columns of text row by row. Arrow's `take` and join take several times as long."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,7 +17,7 @@ class Picked(NamedTuple):
     positions: Indices
 
 
-Part: TypeAlias = Text | Picked | str
+Part: TypeAlias = Text | Picked
 
 
 @kernel
@@ -28,40 +29,34 @@ def _add_lengths(offsets: Longs, positions: Indices, lengths: Out[Longs]) -> Non
 
 @kernel
 def _append_items(
-    offsets: Longs, data: Bytes, positions: Indices, ends: Out[Longs], rows: Out[Bytes]
+    offsets: Longs,
+    data: Bytes,
+    positions: Indices,
+    suffix: Bytes,
+    ends: Out[Longs],
+    rows: Out[Bytes],
 ) -> None:
     for row in range(len(positions)):
-        item = np.uint64(positions[row])
-        start, stop = offsets[item], offsets[item + np.uint64(1)]
-        memcpy_region(rows.ctypes.data, ends[row], data.ctypes.data, start, stop - start, 1)
-        ends[row] += stop - start
+        item, end = np.uint64(positions[row]), ends[row]
+        start, size = offsets[item], offsets[item + np.uint64(1)] - offsets[item]
+        memcpy_region(rows.ctypes.data, end, data.ctypes.data, start, size, 1)
+        if len(suffix):
+            rows[np.uint64(end + size)] = suffix[0]
+        ends[row] = end + size + len(suffix)
 
 
-@kernel
-def _append_byte(byte: int, ends: Out[Longs], rows: Out[Bytes]) -> None:
-    for row in range(len(ends)):
-        rows[np.uint64(ends[row])] = byte
-        ends[row] += 1
-
-
-def _picked(part: Text | Picked) -> Picked:
-    return part if isinstance(part, Picked) else Picked(part, np.arange(len(part), dtype=np.uint32))
-
-
-def joined(*parts: Part) -> Text:
-    """The parts end to end, row by row. A `str` stands in every row; some part must be none."""
-    pieces = [part.encode() if isinstance(part, str) else _picked(part) for part in parts]
-    columns = [piece for piece in pieces if isinstance(piece, Picked)]
-    (count,) = {len(column.positions) for column in columns}
-    lengths = np.full(count, sum(len(piece) for piece in pieces if isinstance(piece, bytes)))
-    for text, positions in columns:
+def joined(parts: Sequence[Part], suffixes: str = "") -> Text:
+    """The parts end to end, row by row. Part k is followed by any ASCII `suffixes[k]`."""
+    picks = [
+        part if isinstance(part, Picked) else Picked(part, np.arange(len(part), dtype=np.uint32))
+        for part in parts
+    ]
+    (count,) = {len(pick.positions) for pick in picks}
+    lengths, marks = np.full(count, len(suffixes)), np.frombuffer(suffixes.encode(), np.uint8)
+    for text, positions in picks:
         _add_lengths(text_buffers(text)[0], positions, lengths)
     offsets = offsets_of(lengths)
     ends, rows = offsets[:-1].copy(), np.empty(offsets[-1], np.uint8)
-    for piece in pieces:
-        if isinstance(piece, Picked):
-            _append_items(*text_buffers(piece.text), piece.positions, ends, rows)
-        else:
-            for byte in piece:
-                _append_byte(byte, ends, rows)
+    for k, (text, positions) in enumerate(picks):
+        _append_items(*text_buffers(text), positions, marks[k : k + 1], ends, rows)
     return text_from(offsets, rows)

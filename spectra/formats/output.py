@@ -20,6 +20,7 @@ from spectra.parallel.startup import unfinished_files
 
 STANDARD_OUTPUT = Path("-")
 _COPY_BYTES = 1 << 20
+_BEHIND_BYTES = 1 << 23
 _DRAFT = re.compile(r"(?s)(\..*)\.(\d{1,9})-[0-9a-f]{8}\.part")  # its stem, and its maker's pid
 
 _groups: list[tuple[ExitStack, list[Callable[[], None]]]] = []  # see `together`
@@ -139,12 +140,24 @@ def whole_file(comm: Comm, path: Path) -> Iterator[Path]:
         on_root(comm, flush)
 
 
+def _write_behind(file: IO[bytes], pieces: Iterable[Any]) -> None:
+    """Start the disk on what is written, while the rest is made. Linux takes this advice so."""
+    started = file.tell()
+    for piece in pieces:
+        data = memoryview(piece).cast("B")
+        for start in range(0, len(data), _BEHIND_BYTES):
+            file.write(data[start : start + _BEHIND_BYTES])
+            if sys.platform == "linux" and (size := file.tell() - started) >= _BEHIND_BYTES:
+                os.posix_fadvise(file.fileno(), started, size, os.POSIX_FADV_DONTNEED)
+                started += size
+
+
 def write_at(path: Path, runs: Mapping[int, Iterable[Any]]) -> None:
     """Write each run of buffers end to end from its offset, and wait for the disk."""
     with os.fdopen(os.open(path, os.O_WRONLY), "wb") as file:
         for offset, pieces in runs.items():
             file.seek(offset)
-            file.writelines(pieces)
+            _write_behind(file, pieces)
         file.flush()
         os.fsync(file.fileno())
 

@@ -11,10 +11,12 @@ word = st.text("aé€,", max_size=40)
 @for_all(
     words=st.lists(word, min_size=4, max_size=4),
     rows=st.lists(st.tuples(st.integers(0, 2), word), max_size=8),
-    between=word,
+    suffixes=st.text("\t,\n", max_size=2),
 )
-def test_joining_agrees_with_python(words, rows, between):
+def test_joining_agrees_with_python(words, rows, suffixes):
     picked = Picked(as_text(words)[1:], np.array([k for k, _ in rows], np.uint32))
-    found = joined(between, picked, "\t", as_text([text for _, text in rows]), between)
+    found = joined([picked, as_text([text for _, text in rows])], suffixes)
     found.validate(full=True)
-    assert found.to_pylist() == [f"{between}{words[1 + k]}\t{text}{between}" for k, text in rows]
+    assert found.to_pylist() == [
+        words[1 + k] + suffixes[:1] + text + suffixes[1:] for k, text in rows
+    ]

@@ -47,7 +47,7 @@ def write_metis(links: Outgoing, path: Path) -> None:
             span = slice(offsets[0], offsets[-1])
             items = take(numbers, links.targets[span])
             if links.weights is not None:
-                items = joined(items, " ", as_text(links.weights[span].astype(np.int64)))
+                items = joined([items, as_text(links.weights[span].astype(np.int64))], " ")
             neighbours = pa.LargeListArray.from_arrays(offsets - offsets[0], items)
             yield [pc.binary_join(neighbours, pa.scalar(" ", pa.large_string()))]
 

@@ -1,13 +1,16 @@
 """The kernels that split lines into fields, and read those that are plain numbers.
 
-The text ends with a line break and a word of padding, so only a search for a closing quote has to
-watch for its end.
+The text ends with a line break and PADDING more bytes, so only a search for a closing quote has
+to watch for its end.
 """
 
 from typing import Any
 
+import numba
 import numpy as np
+from llvmlite import ir
 from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
 
 from spectra.compiled import Bytes, Doubles, Longs, Out, helper, kernel
 from spectra.graph.name_table import WORD, word_at
@@ -16,6 +19,7 @@ TAB, LF, CR, SPACE, QUOTE, HASH, PERCENT, POINT, ZERO = b'\t\n\r "#%.0'
 TEXT, ESCAPED, BAD_QUOTES, UNFINISHED = -1, -2, -3, -4  # a field's value, if it is no integer
 NO_QUOTES, LENIENT_QUOTES, STRICT_QUOTES = range(3)
 NO_COMMENTS, SPACED_COMMENTS, ALL_COMMENTS = range(3)
+PADDING = 32  # bytes that are compared at once
 QUOTED_BYTES = 1 << 22  # how far a closing quote is looked for
 _MARK, _MARK_MASK = np.uint64(0xBFBBEF), np.uint64(0xFFFFFF)  # UTF-8's byte-order mark in a word
 _EXACT_DIGITS = 15  # a double holds any integer of this length
@@ -55,21 +59,34 @@ def _bytes_before_flag(flags: np.uint64) -> int:
     return np.int64(trailing_zeros(flags) >> np.uint64(3))  # type: ignore[return-value]
 
 
-@helper
-def _bytes_below(word: np.uint64, limit: int) -> np.uint64:
-    """A flag in the first byte that is less than `limit`, and perhaps in later ones."""
-    return (word - _ONES * np.uint64(limit)) & ~word & (_ONES << np.uint64(7))
+@intrinsic
+def _matches(_: Any, data: Any, position: Any, byte: Any) -> Any:
+    """A bit for each of the PADDING bytes from `position` on that equals `byte`, in SIMD lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = ir.VectorType(ir.IntType(8), PADDING)
+        start = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        loaded = builder.load(
+            builder.bitcast(builder.gep(start, [arguments[1]]), lanes.as_pointer()), align=1
+        )
+        wanted = lanes(None)
+        for lane in range(PADDING):
+            narrow = builder.trunc(arguments[2], lanes.element)
+            wanted = builder.insert_element(wanted, narrow, ir.IntType(32)(lane))
+        return builder.bitcast(builder.icmp_unsigned("==", loaded, wanted), ir.IntType(PADDING))
+
+    return numba.uint32(data, numba.int64, numba.int64), generate
 
 
 @helper
-def _next_of(data: Bytes, position: int, byte: int) -> int:
-    """The next `byte` or control character up to CR, found a word at a time."""
-    flags = np.uint64(0)
-    while not flags:
-        word = word_at(data, position)
-        flags = _bytes_below(word, CR + 1) | _bytes_below(word ^ (_ONES * np.uint64(byte)), 1)
-        position += WORD
-    return position - WORD + _bytes_before_flag(flags)
+def _next_of(data: Bytes, position: int, byte: int, other: int) -> int:
+    """The next line break, `byte` or `other`."""
+    while True:
+        breaks = _matches(data, position, LF) | _matches(data, position, CR)
+        found = breaks | _matches(data, position, byte) | _matches(data, position, other)
+        if found:
+            return position + np.int64(trailing_zeros(found))  # type: ignore[return-value]
+        position += PADDING
 
 
 @helper
@@ -100,7 +117,7 @@ def _quoted(data: Bytes, start: int, end: int, final: bool) -> tuple[int, int, i
     """For an opening quote: what kind of field it is, where it closes, and its line breaks."""
     kind, breaks, position = TEXT, 0, start + 1
     while position < end:
-        position = _next_of(data, position, QUOTE)
+        position = _next_of(data, position, QUOTE, QUOTE)
         byte = _at(data, position)
         if position - start > QUOTED_BYTES:
             return BAD_QUOTES, start, 0
@@ -128,10 +145,7 @@ def _text_field(
         if kind != BAD_QUOTES and _ends_field(_at(data, after), delimiter):
             return kind, start + 1, stop, after, breaks
         kind = BAD_QUOTES if quoting == STRICT_QUOTES else TEXT
-    after = _next_of(data, start, delimiter)
-    while not _ends_field(_at(data, after), delimiter):
-        after = _next_of(data, after + 1, delimiter)
-    stop = after
+    stop = after = _next_of(data, start, delimiter, TAB if delimiter == SPACE else delimiter)
     while stop > start and _is_padding(_at(data, stop - 1), delimiter):
         stop -= 1
     return kind, start, stop, after, 0
@@ -144,8 +158,7 @@ def _past_comment(data: Bytes, position: int, comments: int) -> int:
     if comments == NO_COMMENTS or (marker != HASH and marker != PERCENT):
         return position
     if comments == ALL_COMMENTS or _ends_field(byte, SPACE) or byte in (HASH, PERCENT):
-        while not _is_break(_at(data, position)):
-            position += 1
+        return _next_of(data, position, LF, LF)
     return position
 
 
@@ -155,32 +168,34 @@ def _store(values: Longs, bounds: Longs, place: int, value: int, first: int, las
     bounds[np.uint64(2 * place)], bounds[np.uint64(2 * place + 1)] = first, last
 
 
-@helper
-def _plain_rows(
+@kernel
+def plain_rows(
     data: Bytes,
     position: int,
     stop: int,
+    whole: int,
     delimiter: int,
-    values: Longs,
-    bounds: Longs,
-    rows: int,
-    room: int,
+    sources: Out[Longs],
+    targets: Out[Longs],
+    weights: Out[Longs],
+    bounds: Out[Longs],
 ) -> tuple[int, int]:
-    """Take rows while they are just two integers, and a number if `values` has room for a third.
+    """Take rows while they are just two integers, and a number if there are `weights` to fill.
 
-    Most large files are that from end to end.
+    Most large files are that from end to end. Rows start before `stop`, and end before `whole`.
+    Returns the new position and the number of rows.
     """
-    has_third = len(values) > 2 * room
-    while position < stop and rows < room:
+    rows = np.uint64(0)
+    while position < stop and rows < np.uint64(len(sources)):
+        end = _next_of(data, position, LF, LF)  # so the next row need not wait for these digits
         source, middle = _integer(data, position)
         if source < 0 or _at(data, middle) != delimiter:
             break
         target, last = _integer(data, middle + 1)
         if target < 0:
             break
-        _store(values, bounds, rows, source, position, middle)
-        _store(values, bounds, room + rows, target, middle + 1, last)
-        if has_third:
+        sources[rows], targets[rows] = source, target
+        if len(weights):
             if _at(data, last) != delimiter:
                 break
             first = last + 1
@@ -189,11 +204,13 @@ def _plain_rows(
                 break
             if _at(data, last) == POINT:
                 weight, last = TEXT, _integer(data, last + 1)[1]
-            _store(values, bounds, 2 * room + rows, weight, first, last)
-        if _at(data, last) != LF:
+            _store(weights, bounds, np.int64(rows), weight, first, last)
+        if last < end:
             break
-        position, rows = last + 1, rows + 1
-    return position, rows
+        if _at(data, end) == CR and end + 1 < whole and _at(data, end + 1) == LF:
+            end += 1
+        position, rows = end + 1, rows + np.uint64(1)
+    return position, int(rows)
 
 
 @kernel
@@ -241,19 +258,7 @@ def split_rows(
     Returns the new position and line, the number of rows, and how many of those hold line breaks.
     """
     room, rows, folded = len(lines), 0, 0
-    width = len(slots)
-    may_be_plain = 2 <= width <= 3 and len(values) == width * room and fewest <= width <= most
-    may_be_plain &= delimiter != POINT
-    while position < stop and rows < room:
-        if may_be_plain:
-            position, reached = _plain_rows(
-                data, position, stop, delimiter, values, bounds, rows, room
-            )
-            for row in range(rows, reached):
-                lines[np.uint64(row)], misfits[np.uint64(row)] = line + 1 + row - rows, 0
-            line, rows = line + reached - rows, reached
-            if position >= stop or rows == room:
-                break
+    while position < stop and rows < len(misfits):
         at, column, filled, breaks, broken = position, 0, 0, 0, False
         while word_at(data, at) & _MARK_MASK == _MARK:  # on any line, since `cat` joins files
             at += 3

@@ -12,11 +12,11 @@ from spectra.formats.joining import Picked, joined
 from spectra.formats.tabular.cells import are_weights, numbers_in
 from spectra.formats.text import fields
 from spectra.formats.text.files import TO_THE_END, UnreadableError
-from spectra.graph.name_table import WORD
 from spectra.parallel.columns import Column, Text, text_from
 
 ROW_BYTES = 1 << 24
 BATCH_ROWS = 1 << 16
+_FEW_ROWS = 1 << 12
 SPACES, WHOLE_LINES = " ", "\n"  # as delimiters: any run of spaces and tabs; none at all
 _BREAK = re.compile(rb"\r\n?|\n")
 
@@ -43,6 +43,12 @@ class Shape:
     most: int = TO_THE_END
     weight: int | None = None  # a place in `wanted` that may come as doubles, with decimal points
 
+    @property
+    def may_be_plain(self) -> bool:
+        """Whether rows of just the two or three wanted fields fit."""
+        fields = set(self.wanted)
+        return fields in ({0, 1}, {0, 1, 2}) and self.fewest <= len(fields) <= self.most
+
 
 @dataclass(frozen=True)
 class Scanned:
@@ -60,7 +66,7 @@ class Scanner:
     def __init__(self, chunks: Iterator[bytes], dialect: Dialect, offset: int = 0) -> None:
         self.line = 0  # how many have been passed
         self._chunks, self._rules, self._offset = chunks, dialect.rules(), offset
-        self._text, self._size, self._final = bytearray(WORD), 0, False
+        self._text, self._size, self._final = bytearray(fields.PADDING), 0, False
         self._at = self._end = 0  # whole lines of valid UTF-8 that are still to be split
         self._invalid = False  # the line after those is not
 
@@ -88,8 +94,8 @@ class Scanner:
         if chunk is None:
             self._final, chunk = True, b"\n" if rest and not rest.endswith(b"\n") else b""
         self._size = size = len(rest) + len(chunk)
-        if size + WORD > len(self._text):
-            self._text = bytearray(2 * size + WORD)
+        if size + fields.PADDING > len(self._text):
+            self._text = bytearray(2 * size + fields.PADDING)
         with memoryview(self._text) as text:
             text[: len(rest)], text[len(rest) : size] = rest, chunk
         self._offset, self._at = self.position, 0
@@ -121,42 +127,70 @@ class Scanner:
         self, shape: Shape, stop: Callable[[], int] = lambda: TO_THE_END, count: int = TO_THE_END
     ) -> Iterator[Scanned]:
         """Up to `count` rows that start before byte `stop()`, which only reading may reveal."""
-        distinct = sorted(set(shape.wanted))
-        slots = np.full(max(distinct, default=-1) + 1, -1)
-        slots[distinct] = range(len(distinct))
-        space = np.empty((3 * len(distinct) + 2) * min(count, BATCH_ROWS), np.int64)
+        sheet = _Sheet(shape, min(count, BATCH_ROWS))
+        may_be_plain = shape.may_be_plain and self._rules[0] != fields.POINT
         while count and self.position < stop():
-            room = min(count, BATCH_ROWS)
-            cuts = np.cumsum([len(distinct), 2 * len(distinct), 1, 1]) * room
-            values, bounds, lines, misfits, _ = np.split(space, cuts)
-            data = np.frombuffer(self._text, np.uint8)
-            span = self._at, min(self._end, stop() - self._offset), self._end
-            final = self._final and not self._invalid
-            self._at, self.line, rows, folded = fields.split_rows(
-                *(data, *span, final, self.line, *self._rules, slots, shape.fewest, shape.most),
-                *(values, bounds, lines, misfits),
-            )
-            count -= rows
-            if rows:
-                columns = [
-                    _column(
-                        data,
-                        values[k * room :][:rows],
-                        bounds[2 * k * room :][: 2 * rows],
-                        place == shape.weight,
-                    )
-                    for place, k in enumerate(slots[list(shape.wanted)])
-                ]
-                yield Scanned(lines[:rows], columns, misfits[:rows], folded)
-            if rows < room and self.position < stop():
+            end = min(self._end, stop() - self._offset)
+            scanned = self._plain(sheet, end, count) if may_be_plain else None
+            scanned = scanned or self._split(sheet, end, count)
+            if scanned:
+                count -= len(scanned.lines)
+                yield scanned
+            elif self.position < stop():
                 if not self._refill():
                     return
                 self._check_encoding()
 
+    def _plain(self, sheet: "_Sheet", stop: int, count: int) -> Scanned | None:
+        """None too if they end so soon that the batch would not be worth its overhead."""
+        data = np.frombuffer(self._text, np.uint8)
+        ends = sheet.values[0, :count], sheet.values[1]
+        third = sheet.values[2:].ravel(), sheet.bounds[2:].ravel()
+        at, rows = fields.plain_rows(data, self._at, stop, self._end, self._rules[0], *ends, *third)
+        if not rows or (at < stop and rows < min(_FEW_ROWS, len(ends[0]))):
+            return None
+        lines = np.arange(self.line + 1, self.line + 1 + rows)
+        self._at, self.line = at, self.line + rows
+        return Scanned(lines, sheet.columns(data, rows, integers=2), np.zeros(rows, np.int64), 0)
+
+    def _split(self, sheet: "_Sheet", stop: int, count: int) -> Scanned | None:
+        data, shape = np.frombuffer(self._text, np.uint8), sheet.shape
+        final = self._final and not self._invalid
+        self._at, self.line, rows, folded = fields.split_rows(
+            *(data, self._at, stop, self._end, final, self.line, *self._rules),
+            *(sheet.slots, shape.fewest, shape.most, sheet.values.ravel(), sheet.bounds.ravel()),
+            *(sheet.lines, sheet.misfits[:count]),
+        )
+        if not rows:
+            return None
+        return Scanned(sheet.lines[:rows], sheet.columns(data, rows), sheet.misfits[:rows], folded)
+
+
+class _Sheet:
+    """The arrays that the kernels fill. Field c has row `slots[c]` of `values` and `bounds`."""
+
+    def __init__(self, shape: Shape, room: int) -> None:
+        distinct = sorted(set(shape.wanted))
+        self.shape, self.slots = shape, np.full(max(distinct, default=-1) + 1, -1)
+        self.slots[distinct] = range(len(distinct))
+        self.values = np.empty((len(distinct), room), np.int64)
+        self.bounds = np.empty((len(distinct), 2 * room), np.int64)
+        self.lines, self.misfits = np.empty((2, room), np.int64)
+
+    def columns(self, data: Bytes, rows: int, integers: int = 0) -> list[Column]:
+        """The wanted ones. The first fields of a row may be known to be `integers`."""
+        weight = self.shape.weight
+        return [
+            self.values[k, :rows]
+            if k < integers
+            else _column(data, self.values[k, :rows], self.bounds[k, : 2 * rows], place == weight)
+            for place, k in enumerate(self.slots[list(self.shape.wanted)])
+        ]
+
 
 def _text(data: Bytes, bounds: Longs, rows: Longs) -> Text:
     fields_and_gaps = text_from(bounds, data)
-    return joined(Picked(fields_and_gaps, 2 * rows.astype(np.uint32)))
+    return joined([Picked(fields_and_gaps, 2 * rows.astype(np.uint32))])
 
 
 def _weights(data: Bytes, bounds: Longs) -> Doubles | None:
