@@ -8,8 +8,9 @@ sparse. What teleports joins every two nodes, and is kept as a `Laplacian` backg
 import numpy as np
 
 from spectra.compiled import Doubles
-from spectra.graph.build import build_graph, translate
+from spectra.graph.build import build_graph
 from spectra.graph.graph import Graph
+from spectra.graph.ids import translate
 from spectra.graph.rearrange import as_edges
 from spectra.options import Ranking
 from spectra.parallel.exchange import shift

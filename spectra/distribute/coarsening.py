@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from spectra.compiled import Array, Doubles, Flags, Indices, Longs, Out, kernel
-from spectra.graph.build import NO_WEIGHTS, build_graph
-from spectra.graph.edges import EdgeBlock, Edges
+from spectra.graph.build import build_graph
+from spectra.graph.edges import NO_WEIGHTS, EdgeBlock, Edges
 from spectra.graph.generators.chance import Chance
 from spectra.graph.graph import Graph
 from spectra.graph.rearrange import unnamed

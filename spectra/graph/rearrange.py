@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from spectra.compiled import Indices
-from spectra.graph.build import build_graph, check_link_counts, shifted_nodes, translate
+from spectra.graph.build import build_graph, shifted_nodes
 from spectra.graph.edges import EdgeBlock, Edges, Nodes
 from spectra.graph.graph import Graph
+from spectra.graph.ids import translate
+from spectra.graph.rows import check_link_counts
 from spectra.parallel.columns import offsets_of
 from spectra.parallel.exchange import all_to_all, place, shift
 from spectra.parallel.halo import Halo, localize

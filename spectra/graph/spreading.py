@@ -8,9 +8,11 @@ import numpy as np
 
 from spectra.compiled import Array, Doubles, Flags, Indices, Longs, Out, Singles, kernel
 from spectra.graph.adjacency import Adjacency
-from spectra.graph.build import check_link_counts, drain, translate
+from spectra.graph.edges import drain
 from spectra.graph.graph import Graph
+from spectra.graph.ids import translate
 from spectra.graph.mirroring import fill_rows
+from spectra.graph.rows import check_link_counts
 from spectra.parallel.agree import Comm, anywhere, largest, reduced
 from spectra.parallel.columns import offsets_of
 from spectra.parallel.exchange import counts_to_receive, swap_into

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from spectra.compiled import Array, Doubles, Indices, Longs
-from spectra.graph.build import check_link_counts, drain
+from spectra.graph.edges import drain
 from spectra.graph.graph import row_chunks
+from spectra.graph.rows import check_link_counts
 from spectra.linalg.sweeps import multiply
 from spectra.linalg.transposed import add_transposed
 from spectra.parallel.columns import offsets_of

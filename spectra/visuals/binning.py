@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from spectra.compiled import Array, Flags, Indices, Longs, Out, kernel
-from spectra.graph.build import translate
 from spectra.graph.edges import Nodes
 from spectra.graph.graph import Graph
+from spectra.graph.ids import translate
 from spectra.parallel.agree import reduced, total
 from spectra.parallel.halo import Halo, localize
 from spectra.parallel.sort import Sorting

@@ -10,10 +10,11 @@ from spectra.api.inputs.stripes import NAME, Stripe
 from spectra.compiled import Doubles, Hashes, Indices, Longs, Out, helper, kernel
 from spectra.errors import InputError
 from spectra.formats.room import check_declared_size
-from spectra.graph.build import NO_WEIGHTS, check_link_counts, count_ids, count_out_degrees
-from spectra.graph.edges import Edges, Nodes
+from spectra.graph.edges import NO_WEIGHTS, Edges, Nodes
 from spectra.graph.graph import Graph
+from spectra.graph.ids import count_ids, count_out_degrees
 from spectra.graph.numbering import two_sides
+from spectra.graph.rows import check_link_counts
 from spectra.options import Reading, require
 from spectra.parallel.agree import Comm, agreeing, anywhere, reduced, total
 from spectra.parallel.columns import offsets_of

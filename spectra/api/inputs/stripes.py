@@ -13,9 +13,9 @@ from spectra.api.inputs.sharing import are_copies, checksum
 from spectra.api.part import OR_PARTS
 from spectra.compiled import Array, Doubles, Longs
 from spectra.errors import InputError
-from spectra.graph.build import rows_ascend
 from spectra.graph.edges import EdgeBlock
 from spectra.graph.graph import row_chunks
+from spectra.graph.rows import rows_ascend
 from spectra.options import require
 from spectra.parallel.agree import Comm, agreeing
 from spectra.parallel.ownership import Ownership, check_index_width
