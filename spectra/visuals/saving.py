@@ -16,17 +16,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Without dates and random ids, the same picture gives the same bytes.
-_FORMATS: dict[str, dict[str, Any]] = {
-    "png": {},
-    "svg": {"metadata": {"Date": None}},
-    "pdf": {"metadata": {"CreationDate": None}},
-}
+_METADATA = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _WHILE_SAVING: Any = {"svg.hashsalt": "spectra", "svg.fonttype": "none", "pdf.fonttype": 42}
 _NO_GLYPH = "the font lacks some characters of the names; only an .svg file can show them"
 
 
 def check_picture_name(path: Path) -> None:
-    is_known = path.suffix.lower()[1:] in _FORMATS
+    is_known = path.suffix.lower()[1:] in ("png", *_METADATA)
     require(is_known, f"-o {path}: the name of a picture must end in .png, .svg or .pdf")
 
 
@@ -39,9 +35,13 @@ def encoded(figure: "Figure | None", kind: str) -> bytes:
     if figure is None:
         return b""
     from matplotlib import rc_context
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
 
     with io.BytesIO() as buffer, rc_context(_WHILE_SAVING):
-        figure.savefig(buffer, format=kind, dpi=figure.dpi, **_FORMATS[kind])
+        if kind == "png":  # savefig would lay the figure out, and resample its images, twice
+            FigureCanvasAgg(figure).print_png(buffer, pil_kwargs={"compress_level": 3})
+        else:
+            figure.savefig(buffer, format=kind, dpi=figure.dpi, metadata=_METADATA[kind])
         return buffer.getvalue()
 
 

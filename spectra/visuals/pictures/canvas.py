@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator
@@ -28,7 +29,7 @@ def printable(text: str, most: int = 40) -> str:
 def new_figure(width: float, height: float) -> Figure:
     """In inches. It belongs to no window, so pyplot's state is left alone."""
     layout = ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.08)
-    return Figure((width, height), layout=layout, facecolor="white")
+    return FigureCanvasAgg(Figure((width, height), layout=layout, facecolor="white")).figure
 
 
 def panels(rows: int, columns: int, width: float, height: float, **grid: Any) -> tuple[Figure, Any]:

@@ -1,6 +1,6 @@
 """The adjacency matrix, a panel for each order."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
-from matplotlib.image import AxesImage
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.image import AxesImage, PcolorImage
+from matplotlib.ticker import LogLocator
 
 from spectra.parallel.stages import counted
 from spectra.visuals.levels import Matrices, Panel
@@ -70,17 +70,27 @@ def _outline(axes: Axes, panel: Panel) -> None:
     )
 
 
-def _panel(axes: Axes, panel: Panel, scale: _Scale, ticks: int) -> AxesImage:
-    image, (top, left) = panel.image, panel.corner
-    height, width = np.multiply(image.counts.shape, image.steps)
-    shown = axes.imshow(
-        np.ma.masked_equal(image.counts, 0),
-        _shades(scale.darkest),
-        LogNorm(scale.palest, max(scale.darkest, 2)),
-        aspect="auto",
-        interpolation="none",
-        extent=(left, left + width, top + height, top),
+def _bins(axes: Axes, panel: Panel, scale: _Scale) -> AxesImage:
+    counts = np.ma.masked_equal(panel.image.counts, 0)
+    y, x = (
+        first + step * np.arange(size + 1)
+        for first, step, size in zip(panel.corner, panel.image.steps, counts.shape, strict=True)
     )
+    style: dict[str, Any] = {
+        "cmap": _shades(scale.darkest),
+        "norm": LogNorm(scale.palest, max(scale.darkest, 2)),
+        "extent": (x[0], x[-1], y[-1], y[0]),
+    }
+    if max(counts.shape) <= min(axes.bbox.size):  # far quicker than imshow's resampling
+        return axes.add_image(PcolorImage(axes, x, y, counts, **style))
+    # With more bins than dots, picking the nearest would lose links.
+    return axes.imshow(
+        counts, aspect="auto", interpolation="hanning", interpolation_stage="rgba", **style
+    )
+
+
+def _panel(axes: Axes, panel: Panel, scale: _Scale, ticks: int) -> AxesImage:
+    image, (top, left), shown = panel.image, panel.corner, _bins(axes, panel, scale)
     _outline(axes, panel)
     axes.set(xlim=(left, left + image.shape[1]), ylim=(top + image.shape[0], top))
     axes.grid(False)
@@ -104,8 +114,8 @@ def _key(figure: Figure, last: Axes, shown: AxesImage, panel: Panel, scale: _Sca
         format="{x:,.0f}",
         label=f"links in a bin of {rows:,} \N{MULTIPLICATION SIGN} {columns:,}",
     )
-    bar.ax.yaxis.set_minor_formatter(NullFormatter())
-    bar.ax.tick_params(which="both", color=GREY, labelsize="small")
+    bar.minorticks_off()
+    bar.ax.tick_params(color=GREY, labelsize="small")
     bar.ax.spines[:].set_visible(False)
 
 
