@@ -1,0 +1,49 @@
+"""Whole processes on 1,000 links, beside a process that only imports their libraries.
+
+`bench`, `submit` and `doctor` are timed here, as they have no peers to race in the suite.
+"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from gallery import Sample
+from markdown_tables import print_table
+from processes import keep_to_cores, run
+
+TURNS = 5
+LIBRARIES = "h5py, mpi4py.MPI, numba, numpy, petsc4py.PETSc, pyarrow.compute, typer"
+
+
+def best_seconds(*command: object) -> float:
+    return min(run(*command, threads=1).seconds for _ in range(TURNS))
+
+
+def main() -> None:
+    keep_to_cores()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        links, bids = (Sample(f"{kind}-tiny", folder).text() for kind in ("web", "bids"))
+        result = "-o", folder / "result.tsv"
+        commands = {
+            "pagerank": [links, *result],
+            "cocluster": [bids, *result],
+            "bench": ["solvers", links, *result],
+            "submit": ["--dry-run", "--", "pagerank", links, *result],
+            "doctor": [],
+        }
+        rows = []
+        for command, arguments in commands.items():
+            os.environ["NUMBA_CACHE_DIR"] = str(folder / command)  # empty, as after installing
+            first = run("spectra", command, *arguments, threads=1).seconds
+            ours = best_seconds("spectra", command, *arguments)
+            floor = best_seconds(sys.executable, "-c", f"import {LIBRARIES}")
+            figures = f"{ours:.2f}", f"{floor:.2f}", f"{ours / floor:.2f}", f"{first:.1f}"
+            rows.append([f"`{command}`", *figures])
+    heading = ["Command", "Seconds", "Importing the libraries", "Multiple", "The first run, s"]
+    print_table("On one rank", heading, rows)
+
+
+if __name__ == "__main__":
+    main()
