@@ -9,7 +9,7 @@ import numpy as np
 from spectra.compiled import Array, Flags, Indices, Longs, Out, helper, kernel
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.components import Grouping
-from spectra.graph.rounds import Rounds, Waves
+from spectra.graph.rounds import Rounds, Waves, look_ahead
 from spectra.graph.searching import UNREACHED, distances
 from spectra.parallel.agree import Comm
 from spectra.parallel.exchange import inverse
@@ -50,6 +50,8 @@ def _visit(
     """
     head, tail, first = 0, stop, visits[queue[0]]
     while True:
+        if is_alone:  # or the queue has ghosts, which have no lists
+            look_ahead(offsets, ids, queue, head, tail)
         node, eldest = queue[head], tail
         for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
             if parents[ids[k]] == UNREACHED:
@@ -140,7 +142,7 @@ def _visits(rounds: Rounds, is_root: Flags, seniority: Longs) -> Longs:
 
 def far_ends(waves: Waves, components: Grouping, degrees: Indices, ties: Indices) -> Flags:
     """Collective. In each component, a deepest node of a search from a node of least degree."""
-    heights = -waves.run(distances, components.firsts(degrees, ties))
+    heights = -waves.run(distances, components.firsts(degrees, ties)).astype(np.int32)
     is_deepest = heights == components.by_node(components.least(heights))
     return components.firsts(np.where(is_deepest, degrees, 2**31 - 1), ties)
 

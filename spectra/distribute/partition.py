@@ -82,8 +82,10 @@ def partitioned(graph: Graph, distribution: Distribution, parts: int) -> tuple[G
     """
     if distribution.partition == "random":
         graph = renumbered(graph, dealt_at_random(graph))
+    if parts == 1:
+        return graph, np.array([0, graph.owners.total])
     plain = graph, equal_ranges(graph.comm, graph.offsets, distribution.costs(), parts)
-    if not distribution.uses_partitioner or parts == 1:
+    if not distribution.uses_partitioner:
         return plain
     require_library(distribution)
     found = _by_partitioner(graph, distribution, parts)

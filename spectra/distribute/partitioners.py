@@ -5,16 +5,12 @@ import numpy as np
 from spectra.compiled import Indices, Longs
 from spectra.distribute.coarsening import coarsened
 from spectra.distribute.costs import listed_links
-from spectra.distribute.sketches import (
-    graph_sketch,
-    hypergraph_sketch,
-    narrowed,
-    on_first_rank,
-)
+from spectra.distribute.sketches import graph_sketch, hypergraph_sketch, narrowed
 from spectra.graph.graph import Graph
 from spectra.linalg.scotch import scotch_parts
 from spectra.options import Distribution
 from spectra.parallel.agree import on_root
+from spectra.parallel.gathering import on_first_rank
 from spectra.parallel.stages import progress
 
 MOST_CLUSTERS = 1 << 14

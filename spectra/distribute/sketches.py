@@ -13,6 +13,7 @@ from spectra.graph.rearrange import unnamed
 from spectra.parallel.agree import Comm, total
 from spectra.parallel.columns import offsets_of
 from spectra.parallel.exchange import Route
+from spectra.parallel.gathering import on_first_rank
 
 MOST_ENTRIES = 1 << 19
 _WEIGHT_SUM = 1 << 29  # the partitioners add weights up in 32 bits
@@ -24,11 +25,6 @@ class Rows(NamedTuple):
     offsets: Longs
     ids: Indices
     weights: Longs
-
-
-def on_first_rank(comm: Comm, values: Array) -> Array:
-    """Collective. All ranks' values on rank 0, and none elsewhere."""
-    return np.concatenate(comm.gather(values) or [values[:0]])
 
 
 def narrowed(weights: Array, repeats: Longs | int = 1) -> Longs:

@@ -1,5 +1,6 @@
 """Orders that follow the links, taken both ways and without weights, component by component."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -10,7 +11,8 @@ from spectra.graph.adjacency import Adjacency
 from spectra.graph.components import Components
 from spectra.graph.generators.chance import Chance
 from spectra.graph.graph import Graph
-from spectra.graph.lists import evened, neighbour_lists, pattern_of
+from spectra.graph.lists import evened
+from spectra.graph.neighbours import neighbours_of
 from spectra.graph.rounds import Waves
 from spectra.graph.searching import distances
 from spectra.graph.sharing import handed_back, on_fewest_ranks
@@ -74,8 +76,9 @@ def by_structure(graph: Graph, order: Literal["rcm", "spectral"]) -> Indices:
 
     Components follow one another by their first node in the file.
     """
-    walked = evened(on_fewest_ranks(pattern_of(graph)))
-    comm, ties, pattern = walked.comm, walked.nodes.in_file(), neighbour_lists(walked)
+    walked = evened(on_fewest_ranks(replace(graph)))
+    comm, ties, pattern = walked.comm, walked.nodes.in_file(), neighbours_of(walked, keep=True)
+    del walked
     components = Components(pattern)
     if order == "rcm":
         visits = cuthill_mckee_visits(pattern, components, ties)

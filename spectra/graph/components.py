@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import DTypeLike
 
-from spectra.compiled import Array, Flags, Indices, helper, kernel
+from spectra.compiled import Array, Flags, Indices, Longs, Out, helper, kernel
 from spectra.graph.adjacency import Adjacency
-from spectra.graph.build import count_ids
+from spectra.graph.ids import count_ids
 from spectra.parallel.agree import anywhere
 from spectra.parallel.exchange import Route, fetch
 from spectra.parallel.ownership import Ownership
@@ -105,6 +105,15 @@ def _number_pieces(roots: Indices, labels: Indices, start: int) -> tuple[Indices
     return pieces, kept, strays[:count].copy()
 
 
+@kernel
+def _lower_pairs(pieces: Indices, keys: Indices, ties: Indices, least: Out[Longs]) -> None:
+    """Each piece's least signed key, with the least of that key's ties in the low half."""
+    for node in range(len(pieces)):
+        pair = np.int64(np.int32(keys[node])) << 32 | np.int64(ties[node])
+        if pair < least[pieces[node]]:
+            least[pieces[node]] = pair
+
+
 class Grouping:
     """Groups of nodes, each with the global id of one member as its label. Collective throughout.
 
@@ -131,19 +140,21 @@ class Grouping:
 
     def _for_pieces(self, value: int, dtype: DTypeLike) -> Array:
         _, kept, route, _ = self._keepers
-        return np.full(kept + len(route.order), value, dtype)
-
-    def _combined(self, combine: np.ufunc, neutral: int, values: Array) -> Array:
-        combine.at(by_piece := self._for_pieces(neutral, values.dtype), self._keepers[0], values)
-        return self._joined(combine, by_piece)
+        return np.full(kept + route.sent.sum(), value, dtype)
 
     def sums(self, values: Array) -> Array:
         """For each group kept here, the sum of its nodes' values."""
-        return self._combined(np.add, 0, values)
+        np.add.at(by_piece := self._for_pieces(0, values.dtype), self._keepers[0], values)
+        return self._joined(np.add, by_piece)
+
+    def _least_ties(self, keys: Array, ties: Indices) -> Indices:
+        by_piece = self._for_pieces(np.iinfo(np.int64).max, np.int64)
+        _lower_pairs(self._keepers[0], keys.view(np.uint32), ties, by_piece)
+        return self._joined(np.minimum, by_piece).astype(np.uint32)
 
     def least(self, values: Array) -> Array:
-        """For each group kept here, the least of its nodes' integers."""
-        return self._combined(np.minimum, np.iinfo(values.dtype).max, values)
+        """For each group kept here, the least of its nodes' 32-bit integers, all below 2^31."""
+        return self._least_ties(values, values.view(np.uint32)).view(values.dtype)
 
     def sizes(self) -> Array:
         """Of the groups kept here."""
@@ -157,10 +168,8 @@ class Grouping:
         return (np.concatenate([values, replies]) if len(replies) else values)[pieces]
 
     def firsts(self, key: Array, ties: Indices) -> Flags:
-        """Which node of each group has the least signed 32-bit `key`, and then the least `ties`."""
-        packed = np.left_shift(key, 32, dtype=np.int64)
-        packed |= ties
-        return packed == self.by_node(self.least(packed))
+        """Which node of each group has the least `key`, and then the least of distinct `ties`."""
+        return ties == self.by_node(self._least_ties(key, ties))
 
 
 class Components(Grouping):

@@ -6,7 +6,6 @@ A node's core number is the highest K whose core holds it.
 from functools import partial
 
 import numpy as np
-from mpi4py import MPI
 
 from spectra.compiled import Flags, Indices, Longs, Out, kernel
 from spectra.errors import InputError
@@ -15,8 +14,8 @@ from spectra.graph.build import build_graph
 from spectra.graph.edges import EdgeBlock, Edges, Nodes
 from spectra.graph.graph import Graph
 from spectra.graph.rearrange import renumber_sources
-from spectra.graph.rounds import QUIET, Rounds, Waves
-from spectra.parallel.agree import anywhere, reduced, total
+from spectra.graph.rounds import QUIET, Rounds, Waves, look_ahead
+from spectra.parallel.agree import anywhere, smallest, total
 from spectra.parallel.columns import take
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.sort import Sorting
@@ -29,20 +28,19 @@ _FULL = 2**32 - 1  # what a ghost's count of neighbours falls from, until it is 
 def _survey(
     alive: Out[Indices], left: Indices, k: int, weakest: Out[Indices]
 ) -> tuple[int, int, int]:
-    """Drop the nodes peeled at `k` from `alive`, and list those with the fewest neighbours left.
+    """Drop the nodes peeled at `k` from `alive`, and list those with k + 1 neighbours left.
 
-    Returns how many are alive, how many are `weakest`, and the neighbours of those.
+    Returns how many are alive, how many are `weakest`, and the fewest neighbours that any has.
     """
-    count = listed = 0
-    fewest = _FULL
+    count = listed = np.uint64(0)
+    least = np.uint64(_FULL)
     for node in alive:
-        alive[count] = node
-        count += left[node] > k
-        if k < left[node] <= fewest:
-            listed *= left[node] == fewest
-            weakest[listed], fewest = node, left[node]
-            listed += 1
-    return count, listed, fewest
+        spare = np.uint64(left[node] - k - 1)  # huge for a node that was peeled
+        alive[count] = weakest[listed] = node
+        count += np.uint64(spare <= _FULL)
+        listed += np.uint64(spare == 0)
+        least = min(least, spare)
+    return int(count), int(listed), np.int64(least) + k + 1
 
 
 @kernel
@@ -70,15 +68,15 @@ def _peel(
         left[node] -= lost
     head = ghosts = np.uint64(0)
     while head < tail:
+        look_ahead(offsets, ids, queue, np.int64(head), tail)
         at = queue[head]
         cores[at], head = k, head + np.uint64(1)
         for entry in range(np.uint64(offsets[at]), np.uint64(offsets[at + 1])):
             other = posted[ghosts] = ids[entry]  # kept or overwritten: no branch to mispredict
             left[other] = now = left[other] - 1
             ghosts += np.uint64(now == _FULL - 1)
-            if now == k:
-                queue[tail] = other
-                tail += 1
+            queue[np.uint64(tail)] = other
+            tail += now == k
     return int(ghosts)
 
 
@@ -90,12 +88,15 @@ def _peeled(most: int, rounds: Rounds) -> Indices:
     alive, cores = np.arange(graph.count, dtype=np.uint32), np.full(graph.count, most, np.uint32)
     while True:
         count, tail, fewest = _survey(alive, left, k, queue)
-        alive, k = alive[:count], int(reduced(graph.comm, np.array([fewest]), MPI.MIN)[0])
-        if k >= most:
+        alive, fewest = alive[:count], int(smallest(graph.comm, fewest))
+        if fewest >= most:
             return cores
+        if fewest > k + 1:  # the cores between have no nodes of their own
+            k = fewest - 1
+            continue
+        k, status = fewest, 0
         progress(f"peeling core {k:,}")
         told = told_left = np.empty(0, np.int64)
-        tail, status = tail * (fewest == k), 0
         while status != QUIET:
             count = _peel(*lists, k, told, told_left, tail, queue, left, cores, posted)
             told, told_left, status = rounds.post(posted[:count], left, 0 if count else QUIET)

@@ -6,7 +6,7 @@ from spectra.compiled import Flags, Indices, Longs, Out, kernel
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.generators.chance import Chance
 from spectra.graph.lists import lists_of, mapped_links
-from spectra.graph.rounds import QUIET, Rounds
+from spectra.graph.rounds import QUIET, Rounds, look_ahead
 from spectra.parallel.exchange import fetch
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.sort import Sorting
@@ -40,6 +40,7 @@ def _spread(
         key = keys[node] if is_queued else seed_keys[seed]
         if key > due and read > _RUN_AHEAD:
             break
+        look_ahead(offsets, ids, queue, head, tail)
         head, seed = head + is_queued, seed + (not is_queued)
         if key == keys[node]:
             read += offsets[node + 1] - offsets[node]

@@ -18,11 +18,13 @@ from spectra.parallel.ownership import Ownership
 _SMALL = 1 << 22  # nodes and links: one rank walks these in a fraction of its start-up time
 
 
+def is_small(nodes: int, links: int) -> bool:
+    return nodes + links <= _SMALL
+
+
 def lone_owner(comm: Comm, nodes: int, links: int) -> Ownership | None:
     """All nodes on the first rank, if the graph is small."""
-    if nodes + links > _SMALL:
-        return None
-    return Ownership.of_counts(comm, 0 if comm.rank else nodes)
+    return Ownership.of_counts(comm, 0 if comm.rank else nodes) if is_small(nodes, links) else None
 
 
 def on_fewest_ranks(graph: Graph) -> Graph:

@@ -1,29 +1,42 @@
 """The job behind `order`: a permutation of the nodes, and what it does to the bandwidth."""
 
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 
-import spectra.distribute.structural  # noqa: F401  # its kernels load with the job, not in it
 from spectra.distribute.orders import by_falling_degree, positions
 from spectra.graph.lists import in_lists
 from spectra.jobs.loading import load
 from spectra.jobs.results import NodeResult
 from spectra.jobs.task import Task
+from spectra.jobs.walking import load_to_walk
 from spectra.options import Distribution, Reading
 from spectra.parallel.stages import note, stage
 from spectra.structure.bandwidth import spans
+
+_WALKS = {
+    "rcm": ["spectra.distribute.structural"],
+    "spectral": ["spectra.distribute.structural", "spectra.linalg.laplacian"],
+}
 
 
 def order(task: Task, reading: Reading, distribution: Distribution) -> NodeResult:
     """Collective. `distribution.order` is the order to find; `auto` stands for `rcm`."""
     name = "rcm" if distribution.order == "auto" else distribution.order
-    graph = load(task, reading, replace(distribution, order="auto"))
-    task.expect_rows(graph.owners.total)
+    distribution = replace(distribution, order="auto")
+    if name in _WALKS:
+        for module in _WALKS[name]:  # loading kernels is start-up, not part of the solve
+            import_module(module)
+        nodes, graph = load_to_walk(task, reading, distribution)
+    else:
+        nodes = (graph := load(task, reading, distribution)).nodes
+    task.expect_rows(nodes.owners.total)
     with stage(task.comm, "solve"):
         places = by_falling_degree(graph) if name == "degree" else positions(graph, name)
-        lists, rows = in_lists(graph), graph.nodes.row_count
-        before, after = spans(lists, graph.nodes.in_file(), rows), spans(lists, places, rows)
+        lists = in_lists(graph)
+        found = spans(lists, graph.nodes.in_file(), places, nodes.row_count)
+        before, after = task.comm.bcast(found)
         lists.destroy()
     note(
         f"{name} order: bandwidth {before.bandwidth:,} before, {after.bandwidth:,} after; "
@@ -36,4 +49,4 @@ def order(task: Task, reading: Reading, distribution: Distribution) -> NodeResul
         "mean_span_before": before.mean,
         "mean_span_after": after.mean,
     }
-    return NodeResult(graph.nodes, {"order": places.astype(np.int64)}, figures)
+    return NodeResult(nodes, {"order": places.astype(np.int64)}, figures)

@@ -6,12 +6,13 @@ from spectra.compiled import Array
 from spectra.graph.components import Components, Grouping
 from spectra.graph.cores import core_numbers
 from spectra.graph.graph import Graph
-from spectra.graph.lists import evened, in_lists, neighbour_lists, put_back
+from spectra.graph.lists import evened, in_lists, put_back
+from spectra.graph.neighbours import neighbours_of
 from spectra.graph.sharing import on_fewest_ranks
-from spectra.jobs.loading import load
 from spectra.jobs.results import Result
 from spectra.jobs.structure import Figures, component_figures, core_figures, is_one_way
 from spectra.jobs.task import Task
+from spectra.jobs.walking import load_to_walk
 from spectra.options import Distribution, Reading
 from spectra.options.structure import Surveying
 from spectra.parallel.agree import Comm, total
@@ -88,14 +89,14 @@ def _sheet(figures: Figures) -> dict[str, str]:
 
 def stats(task: Task, options: Surveying, reading: Reading, distribution: Distribution) -> Result:
     """Collective."""
-    comm, graph = task.comm, load(task, reading, distribution)
+    comm, graph = task.comm, load_to_walk(task, reading, distribution)[1]
     with stage(comm, "solve"):
         graph = evened(on_fewest_ranks(graph))
         progress("degrees")
         figures = _degrees(graph)
         components, connections = _connections(graph)
         progress("listing neighbours")
-        ties, neighbours = graph.nodes.in_file(), neighbour_lists(graph)
+        ties, neighbours = graph.nodes.in_file(), neighbours_of(graph)
         del graph  # its names make room for the searches
         figures |= connections | core_figures(neighbours.comm, core_numbers(neighbours))
         found = diameter(neighbours, components, ties, options.searches)

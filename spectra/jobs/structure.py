@@ -9,11 +9,12 @@ from spectra.graph.components import Components
 from spectra.graph.cores import core_numbers
 from spectra.graph.edges import Nodes
 from spectra.graph.graph import Graph
-from spectra.graph.lists import evened, in_lists, neighbour_lists
+from spectra.graph.lists import evened, in_lists
+from spectra.graph.neighbours import neighbours_of
 from spectra.graph.sharing import handed_back, on_fewest_ranks
-from spectra.jobs.loading import load
 from spectra.jobs.results import NodeResult
 from spectra.jobs.task import Task
+from spectra.jobs.walking import load_to_walk
 from spectra.options import Distribution, Reading
 from spectra.options.structure import Connecting
 from spectra.parallel.agree import Comm, largest, total
@@ -53,23 +54,23 @@ def components(
     task: Task, options: Connecting, reading: Reading, distribution: Distribution
 ) -> NodeResult:
     """Collective."""
-    graph = load(task, reading, distribution)
-    task.expect_rows(graph.owners.total)
+    nodes, graph = load_to_walk(task, reading, distribution)
+    task.expect_rows(nodes.owners.total)
     kind, is_strong = "strong" if options.strong else "weak", options.strong and is_one_way(graph)
     if options.strong and not is_strong:
         note("this graph's links count both ways, so its strong components are its weak ones")
     with stage(task.comm, "setup"):
         # Weak components take so few rounds that gathering a small graph would not pay.
-        nodes, graph = graph.nodes, on_fewest_ranks(graph) if is_strong else graph
+        graph = on_fewest_ranks(graph) if is_strong else graph
         lists = in_lists(graph)
     with stage(task.comm, "solve"):
         progress(f"{kind} components")
         groups = strong_components(lists) if is_strong else Components(lists)
-        lists.destroy()
         sizes = groups.sizes()
         labels = numbered_by_size(groups, sizes, graph.nodes.file_positions)
         figures = component_figures(kind, *census(graph.comm, sizes))
         result = _labelled(nodes, "component", labels, figures)
+        lists.destroy()
     count, _, few = result.figures.values()
     note(f"{counted(count, f'{kind} component')}; the largest: {' '.join(f'{n:,}' for n in few)}")
     return result
@@ -77,10 +78,10 @@ def components(
 
 def cores(task: Task, reading: Reading, distribution: Distribution) -> NodeResult:
     """Collective."""
-    graph = load(task, reading, distribution)
-    task.expect_rows(graph.owners.total)
+    nodes, graph = load_to_walk(task, reading, distribution)
+    task.expect_rows(nodes.owners.total)
     with stage(task.comm, "setup"):
-        nodes, neighbours = graph.nodes, neighbour_lists(evened(on_fewest_ranks(graph)))
+        neighbours = neighbours_of(evened(on_fewest_ranks(graph)))
     with stage(task.comm, "solve"):
         numbers = core_numbers(neighbours)
         result = _labelled(nodes, "core", numbers, core_figures(neighbours.comm, numbers))

@@ -17,19 +17,25 @@ class Spans(NamedTuple):
 
 
 @kernel
-def _spans(offsets: Indices, ids: Indices, places: Indices, first_column: int) -> tuple[int, int]:
-    widest = whole = 0
+def _spans(
+    offsets: Indices, ids: Indices, old: Indices, new: Indices, first_column: int
+) -> tuple[int, int, int, int]:
+    old_most = old_sum = new_most = new_sum = 0
     for node in range(len(offsets) - 1):
-        column = places[node] - first_column
+        old_column, new_column = old[node] - first_column, new[node] - first_column
         for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
-            span = abs(places[ids[k]] - column)
-            widest, whole = max(widest, span), whole + span
-    return widest, whole
+            old_span, new_span = abs(old[ids[k]] - old_column), abs(new[ids[k]] - new_column)
+            old_most, old_sum = max(old_most, old_span), old_sum + old_span
+            new_most, new_sum = max(new_most, new_span), new_sum + new_span
+    return old_most, old_sum, new_most, new_sum
 
 
-def spans(in_lists: Adjacency, places: Indices, row_count: int | None) -> Spans:
-    """Collective. A bipartite graph's matrix is rectangular: its columns count from 0 too."""
-    comm, places = in_lists.comm, in_lists.halo.extended(places)
-    widest, whole = _spans(in_lists.offsets, in_lists.ids, places, row_count or 0)
-    links = total(comm, len(in_lists.ids))
-    return Spans(int(largest(comm, widest)), comm.allreduce(whole) / max(1, links))
+def spans(in_lists: Adjacency, old: Indices, new: Indices, row_count: int | None) -> list[Spans]:
+    """Collective. Under two orders. A bipartite graph's columns count from 0, as its rows do."""
+    comm, extended = in_lists.comm, in_lists.halo.extended
+    found = _spans(in_lists.offsets, in_lists.ids, extended(old), extended(new), row_count or 0)
+    links = max(1, total(comm, len(in_lists.ids)))
+    return [
+        Spans(int(largest(comm, most)), comm.allreduce(whole) / links)
+        for most, whole in (found[:2], found[2:])
+    ]

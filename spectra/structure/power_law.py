@@ -13,7 +13,8 @@ from spectra.compiled import Array, Doubles, Longs
 from spectra.parallel.agree import Comm
 
 SMALLEST_TAIL = 10  # nodes: fewer fit anything
-_EXPONENTS = 1.0, 30.0  # zeta underflows not far above
+_EXPONENTS = 1.01, 30.0  # no 32-bit degrees give less, and zeta underflows not far above
+_MOST_STEPS = 20  # three or four are usual
 _PROBES = 16  # degrees at which every candidate is tried, before the promising ones are at all
 
 
@@ -50,14 +51,18 @@ def degree_histogram(comm: Comm, degrees: Array) -> Histogram:
 
 
 def _likeliest_exponents(xmins: Longs, mean_logs: Doubles) -> Doubles:
-    """By bisection on the slope of the log-likelihood, which is concave."""
-    low, high = (np.full(len(xmins), each) for each in _EXPONENTS)
-    for _ in range(28):
-        middle = (low + high) / 2
-        step = 1e-4 * (middle - 1)
-        fall = np.log(zeta(middle - step, xmins) / zeta(middle + step, xmins)) / (2 * step)
-        low, high = np.where(fall > mean_logs, (middle, high), (low, middle))
-    return (low + high) / 2
+    """Those under which the mean of log(d / xmin) is the data's, by Newton's method on its log."""
+    log_xmins = np.log(xmins)
+    exponents = 1 + 1 / (mean_logs - np.log(xmins - 0.5))  # as for degrees that need not be whole
+    for _ in range(_MOST_STEPS):
+        step = 1e-4 * ((earlier := exponents.clip(*_EXPONENTS)) - 1)
+        below, here, above = (zeta(earlier + side * step, xmins) for side in (-1, 0, 1))
+        mean = np.log(below / above) / (2 * step) - log_xmins
+        variance = np.log(below / here * (above / here)) / step**2
+        exponents = earlier + np.log(mean / (mean_logs - log_xmins)) * mean / variance
+        if abs(exponents.clip(*_EXPONENTS) - earlier).max(initial=0) < 1e-4:  # squared by now
+            break
+    return exponents.clip(*_EXPONENTS)
 
 
 def fit_power_law(histogram: Histogram) -> PowerLaw | None:

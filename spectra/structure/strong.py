@@ -123,7 +123,7 @@ def _cut(offsets: Out[Indices], ids: Out[Indices], colours: Longs) -> None:
         begin, offsets[node + 1] = end, kept
 
 
-def _remainder(lists: Adjacency, names: Indices) -> tuple[Indices, Adjacency | None]:
+def _remainder(lists: Adjacency) -> tuple[Indices, Adjacency | None]:
     """Each node's root on this rank, and the graph of the roots that are still in doubt."""
     comm, halo = lists.comm, lists.halo
     roots, order = _local_cycles(lists.offsets, lists.ids, halo.size)
@@ -141,6 +141,7 @@ def _remainder(lists: Adjacency, names: Indices) -> tuple[Indices, Adjacency | N
     progress(f"strong components, {counted(links, 'link')} left")
     owners = lone_owner(comm, old.total, links) or Ownership.even(comm, old.total)
     rest = lists_of(owners, blocks)
+    names = lists.tags["name"] if lists.tags else lists.owners.ids()
     rest.tags["name"] = shift(names[doubtful], old, owners)
     return roots, rest
 
@@ -187,7 +188,9 @@ def _coloured(lists: Adjacency, step: int) -> tuple[Adjacency, Indices]:
 def strong_components(lists: Adjacency) -> Grouping:
     """Collective. Of the graph with these in-lists."""
     owners, merges = lists.owners, []
-    own_roots, rest = _remainder(lists, owners.ids())
+    own_roots, rest = _remainder(lists)
+    if rest is None:
+        return Grouping(owners, own_roots, own_roots + np.uint32(owners.start))
     for step in itertools.count(1):
         if rest is None:
             break
@@ -195,7 +198,7 @@ def strong_components(lists: Adjacency) -> Grouping:
             rest, leaders = _coloured(rest, step)
             merges.append((rest.tags["name"], leaders))
         names = rest.tags["name"]
-        roots, smaller = _remainder(rest, names)
+        roots, smaller = _remainder(rest)
         merges.append((names, names[roots]))
         rest.destroy()
         rest = smaller

@@ -96,14 +96,20 @@ def test_stored_orders_and_sharing_change_no_answer(spectra, table, write, folde
     spectra("import", path, "--order", "random", "-o", store)
     orders = (["order", "--order", name] for name in ("rcm", "spectral", "degree"))
     commands = [["stats", "--searches", 2], ["components", "--strong"], ["cores"], *orders]
-    alone = [table(*command, path)[1] for command in commands]
+    alone = [table(*command, store)[1] for command in commands]  # the first rank reads it
     request.getfixturevalue("all_ranks")
-    assert [table(*command, store)[1] for command in commands] == alone
+    assert [table(*command, path)[1] for command in commands] == alone
 
 
-def test_every_rank_gets_the_answer_of_the_one_that_walked(comm, write):
-    task = Task(comm, [write("links.csv", SMALL)])
-    result = cores(task, Reading(), Distribution())
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_every_rank_gets_the_answer_of_the_one_that_walked(comm, spectra, write, folder, is_stored):
+    path = write("links.csv", SMALL)
+    if is_stored:
+        spectra("import", path, "-o", path := folder / "graph.h5")
+        with pytest.raises(InputError, match="peels every node"):
+            cores(Task(comm, [path]), Reading(core=9), Distribution())
+    result = cores(task := Task(comm, [path]), Reading(), Distribution())
+    assert task.figures["edges"] == 8
     assert result.figures == {"max_core": 2, "max_core_size": 3}
     assert len(result.values["core"]) == result.nodes.owners.count
     assert result.nodes.owners.comm.size == comm.size

@@ -11,6 +11,7 @@ from spectra.graph.build import build_graph
 from spectra.graph.components import Components
 from spectra.graph.cores import core_numbers
 from spectra.graph.lists import in_lists, neighbour_lists, put_back
+from spectra.graph.neighbours import neighbours_of
 from spectra.structure import strong
 from spectra.structure.diameter import diameter
 from tests.gathering import edges_from, gather
@@ -69,6 +70,20 @@ def test_cores_and_diameter_agree_with_igraph(comm, patience, seed):
     assert lower <= exact <= upper <= 2 * lower
     assert searches <= 1
     graph.destroy()
+
+
+@for_all(examples=10, seed=SEEDS, undirected=st.booleans(), loops=st.booleans())
+def test_neighbours_are_listed_once_and_the_graph_is_kept(comm, seed, undirected, loops):
+    count, links = random_links(seed)
+    edges = edges_from(comm, count, links)
+    graph = build_graph(edges, undirected=undirected, drop_self_loops=not loops)[0]
+    before, lists = graph.sources.tolist(), neighbours_of(graph, keep=True)
+    listed = lists.global_ids().tolist()
+    mine = [sorted(listed[a:b]) for a, b in pairwise(lists.offsets)]
+    theirs = igraph.Graph(count, links).simplify().get_adjlist()
+    assert mine == theirs[graph.owners.start : graph.owners.stop]
+    assert graph.sources.tolist() == before
+    lists.destroy()
 
 
 LONG = 30_000

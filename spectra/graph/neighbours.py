@@ -1,0 +1,60 @@
+"""Lists of neighbours, by a short cut where one rank has the whole graph."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from spectra.compiled import Indices, Longs, Out, kernel
+from spectra.graph.adjacency import Adjacency
+from spectra.graph.graph import Graph
+from spectra.graph.lists import in_lists, neighbour_lists, pattern_of
+from spectra.graph.sharing import is_small
+
+
+@kernel
+def _has_loops(offsets: Longs, sources: Indices) -> bool:
+    for node in range(len(offsets) - 1):
+        for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
+            if sources[k] == node:
+                return True
+    return False
+
+
+@kernel
+def _list_both_ways(
+    offsets: Longs, sources: Indices, out_degrees: Indices, ends: Out[Indices], ids: Out[Indices]
+) -> None:
+    """Each node's targets go behind room for its sources. Then the lists close up, as simple."""
+    count, earlier = len(out_degrees), 0
+    listed_by = np.empty(count, np.uint32)
+    for node in range(count):
+        ends[node], listed_by[node] = offsets[node + 1] + earlier, count
+        earlier += out_degrees[node]
+    for node in range(count):
+        for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
+            ids[ends[sources[k]]] = node
+            ends[sources[k]] += 1
+    kept = np.uint64(0)
+    for node in range(count):
+        listed_by[node] = node
+        for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
+            ids[kept] = other = sources[k]
+            listed_by[other] = node
+            kept += np.uint64(other != node)
+        for k in range(np.uint64(ends[node] - out_degrees[node]), np.uint64(ends[node])):
+            ids[kept] = other = ids[k]
+            kept += np.uint64(listed_by[other] != node)
+        ends[node] = kept
+
+
+def neighbours_of(graph: Graph, *, keep: bool = False) -> Adjacency:
+    """Collective. The graph as undirected and simple. Consumes it, unless it is to `keep`."""
+    is_alone = graph.comm.size == 1
+    if is_alone and graph.undirected and not _has_loops(graph.offsets, graph.sources):
+        return in_lists(replace(graph) if keep else graph)
+    if is_alone and is_small(graph.owners.total, len(graph.sources)):  # it holds the links thrice
+        offsets = np.zeros(len(graph.offsets), np.uint32)
+        ids = np.empty(2 * len(graph.sources), np.uint32)
+        _list_both_ways(graph.offsets, graph.sources, graph.out_degrees, offsets[1:], ids)
+        return in_lists(replace(graph, offsets=offsets, sources=ids[: offsets[-1]]))
+    return neighbour_lists(pattern_of(graph) if keep else graph)

@@ -1,0 +1,46 @@
+"""Loading a graph for the jobs that walk its links, and leave a small one to the first rank."""
+
+from dataclasses import replace
+
+import numpy as np
+from mpi4py import MPI
+
+from spectra.formats.sizes import stored_size
+from spectra.graph.edges import Nodes
+from spectra.graph.graph import Graph
+from spectra.graph.sharing import is_small
+from spectra.jobs.loading import load
+from spectra.jobs.task import Task
+from spectra.options import Distribution, Reading
+from spectra.parallel.agree import agreeing, on_root
+from spectra.parallel.columns import take
+from spectra.parallel.ownership import Ownership
+
+
+def _is_small_store(task: Task) -> bool:
+    size = None if task.graph else on_root(task.comm, lambda: stored_size(task.paths[0]))
+    return size is not None and is_small(size.nodes, size.links)
+
+
+def load_to_walk(task: Task, reading: Reading, distribution: Distribution) -> tuple[Nodes, Graph]:
+    """Collective. The nodes for the result, and the graph.
+
+    A small store is read by the first rank alone, which leaves it as `on_fewest_ranks` would.
+    """
+    comm, none = task.comm, np.empty(0, np.uint32)
+    if comm.size == 1 or not _is_small_store(task):
+        graph = load(task, reading, distribution)
+        return graph.nodes, graph
+    outline = None
+    with agreeing(comm):
+        if comm.rank == 0:
+            graph = load(replace(task, comm=MPI.COMM_SELF), reading, distribution)
+            nodes, is_reordered = graph.nodes, graph.nodes.file_positions is not None
+            outline = task.figures, take(nodes.names, none), nodes.row_count, is_reordered
+    figures, no_names, rows, is_reordered = comm.bcast(outline)
+    if comm.rank:
+        task.figures |= figures
+        owners = Ownership.even(MPI.COMM_SELF, 0)
+        nodes = Nodes(owners, no_names, rows, none if is_reordered else None)
+        graph = Graph(nodes, np.zeros(1, np.int64), none, None, none)
+    return replace(graph.nodes, owners=Ownership.of_counts(comm, graph.owners.count)), graph
