@@ -76,7 +76,8 @@ def interpolate(
         method, iterations = interpolator.solver.method, interpolator.solver.iterations
         interpolator.destroy()
     bound = interpolator.error_bound
-    note(f"{method}: {counted(iterations, 'iteration')}, error at most {bound:.2e} at any node")
+    steps = f" {counted(iterations, 'iteration')}," * (method != "elimination")
+    note(f"{method}:{steps} error at most {bound:.2e} at any node")
     mark = "nan" if known.classes is None else "blank"
     if unreached := total(comm, (~interpolator.reached).sum()):
         note(f"no known node reaches {counted(unreached, 'node')}, whose value is {mark}")

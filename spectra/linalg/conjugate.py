@@ -11,7 +11,7 @@ from spectra.compiled import Doubles
 from spectra.linalg.grounded import Grounded
 from spectra.linalg.petsc_options import blaming_options
 from spectra.parallel.agree import largest, totals
-from spectra.parallel.hosts import survey_hosts
+from spectra.parallel.hosts import total_memory
 from spectra.parallel.stages import progress
 
 _DEEPEST = 1e-15  # the least share of the first residual that is worth iterating for
@@ -39,7 +39,7 @@ def obstacle_to(matrix: Grounded, strength: int) -> str | None:
     comm, lengths = matrix.comm, matrix.lengths().astype(np.float64)
     links, steps = totals(comm, lengths.sum(), lengths @ (lengths * matrix.free))
     needed = _LINK_BYTES * links + _NODE_BYTES * matrix.halo.owners.total + _RANK_BYTES * comm.size
-    if needed > (room := sum(host.memory for host in survey_hosts(comm))):
+    if needed > (room := total_memory(comm)):
         return f"multigrid would take about {needed / 1e9:,.1f} GB of the {room / 1e9:,.1f} GB here"
     if strength == len(_MULTIGRID) - 1 and steps > max(_STEPS_PER_LINK * links, _FEW_STEPS):
         return "the hubs are too large for a stronger multigrid"

@@ -40,7 +40,7 @@ class Grounded:
         background: Doubles | None = None,
     ) -> None:
         self.halo, self.comm, self.free = halo, halo.owners.comm, free
-        self._triangles, self.ties, self.background = triangles, ties, background
+        self.triangles, self.ties, self.background = triangles, ties, background
         self._degrees = degrees
         self.diagonal = np.where(free, degrees if ties is None else degrees + ties, 1.0)
         self._scales = free / np.sqrt(self.diagonal)
@@ -50,11 +50,11 @@ class Grounded:
     def but(self, free: Flags, ties: Doubles | None) -> "Grounded":
         """The same Laplacian, tied down in another way."""
         ties = None if ties is None else ties * free
-        return Grounded(self.halo, self._triangles, self._degrees, free, ties, self.background)
+        return Grounded(self.halo, self.triangles, self._degrees, free, ties, self.background)
 
     def lengths(self) -> Indices:
         """How many neighbours each of this rank's nodes has."""
-        return np.diff(self._triangles.lowers - self._triangles.uppers)
+        return np.diff(self.triangles.lowers - self.triangles.uppers)
 
     def _spread(self, x: Doubles) -> Doubles:
         """The background's part of A x."""
@@ -63,12 +63,12 @@ class Grounded:
         return plain * self.background + weighted
 
     def _backward(self, v: Doubles) -> Doubles:
-        _, uppers, ids, weights = self._triangles
+        _, uppers, ids, weights = self.triangles
         sweep_backward(uppers, ids, weights, self._scales, v, self._work)
         return self._work[: self.halo.owned]
 
     def _forward(self, v: Doubles, result: Doubles) -> None:
-        lowers, _, ids, weights = self._triangles
+        lowers, _, ids, weights = self.triangles
         sweep_forward(lowers, ids, weights, self._scales, v, self._work, result)
 
     def mult(self, _: PETSc.Mat, vector: PETSc.Vec, result: PETSc.Vec) -> None:
@@ -118,7 +118,7 @@ class Grounded:
             sums += self.free * (self._spread(centred) - degrees * centred)
             terms = self._spread(sizes) + degrees * sizes + np.abs(sums)
             doubts += self.free * _PAIRWISE_ROUNDINGS * ROUNDING * terms
-        add_flows(*self._triangles, self._scales, self.halo.extended(x), sums, doubts)
+        add_flows(*self.triangles, self._scales, self.halo.extended(x), sums, doubts)
         size = largest(self.comm, max(x.max(initial=0), -x.min(initial=0)))
         doubts += 16 * ROUNDING**2 * size * self.diagonal
 
@@ -127,10 +127,10 @@ class Grounded:
         owners = Ownership.of_counts(self.comm, int(self.free.sum()))
         columns = np.full(self.halo.owned, 2**32 - 1, np.uint32)
         columns[self.free] = owners.ids()
-        entries = int(largest(self.comm, len(self._triangles.ids) + owners.count))
+        entries = int(largest(self.comm, len(self.triangles.ids) + owners.count))
         check_index_width(owners.total, entries, entries * self.comm.size)
         offsets, places, values = matrix_rows(
-            *self._triangles, self.diagonal, self.halo.extended(columns)
+            *self.triangles, self.diagonal, self.halo.extended(columns)
         )
         starts = offsets[np.append(True, self.free)].astype(PETSc.IntType)
         rows = starts, places[: starts[-1]].astype(PETSc.IntType), values[: starts[-1]]

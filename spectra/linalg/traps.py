@@ -10,7 +10,7 @@ import numpy as np
 from spectra.compiled import Doubles, Flags
 from spectra.linalg.grounded import Grounded
 from spectra.linalg.harmonic import HarmonicSolver
-from spectra.parallel.agree import Comm, largest
+from spectra.parallel.agree import Comm, largest, smallest
 
 _WIDE_SPAN = 1e9  # weights that span less make no traps
 _LEAK = 1e-15  # the chance that a walk is given up at each step
@@ -22,7 +22,7 @@ def may_have_traps(comm: Comm, weights: Doubles | None) -> bool:
     """Collective."""
     if weights is None:
         return False
-    lightest = -largest(comm, -weights.min(initial=np.inf))
+    lightest = smallest(comm, weights.min(initial=np.inf))
     return largest(comm, weights.max(initial=0)) > _WIDE_SPAN * lightest
 
 

@@ -128,7 +128,7 @@ def _fused(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @helper
-def _exact_sum(a: float, b: float) -> tuple[float, float]:
+def exact_sum(a: float, b: float) -> tuple[float, float]:
     """a + b as it is rounded, and what the rounding lost."""
     total = a + b
     part = total - a
@@ -158,11 +158,11 @@ def add_flows(
             for k in range(np.uint64(start), np.uint64(stop)):
                 if x[ids[k]] == own:  # as nearly all are at the start
                     continue
-                flow, lost = _exact_sum(x[ids[k]], -own)
+                flow, lost = exact_sum(x[ids[k]], -own)
                 if weights is not None:
                     gap, flow = flow, weights[k] * flow
                     lost = weights[k] * lost + _fused(weights[k], gap, -flow)
-                high, spilt = _exact_sum(high, flow)
+                high, spilt = exact_sum(high, flow)
                 low += spilt + lost
                 size += abs(low)
         sums[node] = high + low

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from petsc4py import PETSc
 
 from spectra.errors import InputError, NotConvergedError
+from spectra.graph import sharing
 from spectra.linalg import conjugate
 from tests.properties import for_all
 from tests.tables import read_rows
@@ -114,7 +115,41 @@ def test_light_links_decide(interpolate, light):
     assert np.abs(values_of(rows) - exact).max() <= record["error_bound"] <= 1e-8
 
 
-def test_a_gaussian_kernel_with_outliers(interpolate):
+def exact_solution(links, size, known, regularize):
+    """By Gauss-Jordan elimination, in fractions."""
+    rows = np.full((size, size + 1), Fraction())
+    for a, b, weight in links:
+        rows[[a, b, a, b], [a, b, b, a]] += np.array([1, 1, -1, -1]) * Fraction(weight)
+    for node, value in known:
+        if not regularize:
+            rows[node] = 0
+        rows[node, [node, size]] += np.array([1, value]) / Fraction(regularize or 1)
+    for k in range(size):
+        pivot = rows[k] / rows[k, k]
+        rows -= np.outer(rows[:, k], pivot)
+        rows[k] = pivot
+    return rows[:, -1].astype(float)
+
+
+@pytest.mark.parametrize("regularize", [0, 2])
+def test_a_mesh_with_extreme_weights(interpolate, regularize):
+    grid, known = np.arange(20).reshape(4, 5), [(0, -3), (9, 1), (17, 5)]
+    ends = np.append(grid[1:], grid[:, 1:]), np.append(grid[:-1], grid[:, :-1])
+    weights = 10.0 ** np.random.default_rng(0).integers(-60, 60, len(ends[0]))
+    links = list(zip(*ends, weights.tolist(), strict=True))
+    rows, record = interpolate(links, known, "--regularize", regularize)
+    error = np.abs(values_of(rows) - exact_solution(links, 20, known, regularize)).max()
+    assert error <= record["error_bound"] <= 1e-11
+    assert (record["solver"], record["doubtful"]) == ("elimination", 0)
+
+
+@pytest.fixture
+def large(monkeypatch):
+    """Even a small graph is too large for elimination."""
+    monkeypatch.setattr(sharing, "_SMALL", 0)
+
+
+def test_a_gaussian_kernel_with_outliers(interpolate, large):
     """The answer is from eliminating nodes without a subtraction, which loses no digits."""
     size, points = 300, np.random.default_rng(3).standard_t(3, (300, 2))
     squares = ((points[:, None] - points) ** 2).sum(axis=2)
@@ -132,7 +167,7 @@ def test_a_gaussian_kernel_with_outliers(interpolate):
     assert 0 < record["doubtful"] == np.isnan(errors).sum() - record["unreached"] < 20
 
 
-def test_weights_that_leave_most_nodes_in_doubt(interpolate):
+def test_weights_that_leave_most_nodes_in_doubt(interpolate, large):
     with pytest.raises(NotConvergedError, match="powers of ten"):
         interpolate([(0, 1, 1e-30), (1, 2, 1), (2, 3, 1), (3, 4, 1e-30)], [(0, 1), (4, 2)])
 
