@@ -14,10 +14,10 @@ __version__ = "0.2.0"
 _NAMES_IN = {
     "api.estimator": "SpectralCoclustering",
     "api.functions.clustering": "cluster cocluster cut describe",
-    "api.functions.embedding": "embed hits interpolate similar svd",
+    "api.functions.embedding": "embed interpolate similar svd",
     "api.functions.files": "export generate load store",
-    "api.functions.ranking": "compare lookup pagerank",
-    "api.functions.showing": "plot report",
+    "api.functions.ranking": "compare hits pagerank",
+    "api.functions.showing": "lookup plot report",
     "api.functions.structure": "components cores order partition stats",
     "api.part": "Part",
     "api.products": "GraphFile Page Picture",

@@ -9,7 +9,6 @@ from spectra.api.functions.clustering import (
 )
 from spectra.api.functions.embedding import (
     embed as embed,
-    hits as hits,
     interpolate as interpolate,
     similar as similar,
     svd as svd,
@@ -20,8 +19,8 @@ from spectra.api.functions.files import (
     load as load,
     store as store,
 )
-from spectra.api.functions.ranking import compare as compare, lookup as lookup, pagerank as pagerank
-from spectra.api.functions.showing import plot as plot, report as report
+from spectra.api.functions.ranking import compare as compare, hits as hits, pagerank as pagerank
+from spectra.api.functions.showing import lookup as lookup, plot as plot, report as report
 from spectra.api.functions.structure import (
     components as components,
     cores as cores,

@@ -65,10 +65,15 @@ class Call:
         if first := next(filter(None, self.comm.allgather(failure)), None):
             raise failure or first
 
-    def task(self, graph: Any, *others: Path, outputs: Sequence[Path] = ()) -> Task:
-        """Begin a job on a graph, and on any `others` that `files_of` has given."""
+    def task(
+        self, graph: Any, *others: Path, outputs: Sequence[Path] = (), any_direction: bool = False
+    ) -> Task:
+        """Begin a job on a graph, and on any `others` that `files_of` has given.
+
+        A job that gives the same in `any_direction` of the links spares a matrix its transposing.
+        """
         reading = next((each for each in self.arguments if isinstance(each, Reading)), Reading())
-        self._input = found = input_of(self.comm, graph, reading, self.held)
+        self._input = found = input_of(self.comm, graph, reading, self.held, any_direction)
         paths = list(map(Path, found.names)) if found.graph else self.files_of(found.names)
         return self.task_on([*paths, *others], outputs=outputs)
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from mpi4py import MPI
 
 from spectra.api.inputs.naming import Naming, Side
-from spectra.api.inputs.sharing import everywhere
+from spectra.api.inputs.sharing import whole
 from spectra.compiled import Array, Flags
 from spectra.formats.output import together
 from spectra.formats.tables import Table, check_table_name, write_table
@@ -62,7 +62,7 @@ def _aligned(comm: Comm, table: Table, side: Side) -> Table:
 
 
 def _all_of(comm: Comm, table: Table) -> Table:
-    return {name: everywhere(comm, column) for name, column in table.items()}
+    return {name: whole(comm, column) for name, column in table.items()}
 
 
 @dataclass
@@ -99,7 +99,7 @@ class Holding:
     @cached_property
     def split_paths(self) -> list[str]:
         """Of a tree, the most urgent first."""
-        return everywhere(self.comm, (self.outcome.annex or {})["splits/path"]).to_pylist()
+        return whole(self.comm, (self.outcome.annex or {})["splits/path"]).to_pylist()
 
     def names(self, table: Table) -> Array:
         """The column `node`, as the caller knows the nodes."""

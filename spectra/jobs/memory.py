@@ -1,7 +1,6 @@
 """How much memory a job takes. It starts no MPI, so that `submit` can use it on a login node."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from spectra.formats.sizes import GraphSize
@@ -13,58 +12,50 @@ from spectra.options.spectral import Decomposition, Embedding
 _MARGIN = 1.25  # on what is asked of a scheduler: for imbalance, ghosts and the allocator
 
 
-class Bytes(NamedTuple):
-    """`least` is below what any graph takes, and `usual` is what a web crawl takes."""
-
-    least: float
-    usual: float
-
-
-class Cost(NamedTuple):
-    link: Bytes
-    node: Bytes
-
-
-RANK = Bytes(100e6, 260e6)  # Python and its libraries; the ranks of a host share part of that
-_CLUSTERING = Cost(link=Bytes(4, 40), node=Bytes(20, 200))
-_HOLDING = Cost(link=Bytes(4, 16), node=Bytes(20, 100))  # for any job that is not listed
-_JOBS = {
-    "generate": Cost(link=Bytes(8, 12), node=Bytes(16, 40)),
-    "pagerank": Cost(link=Bytes(4, 4.5), node=Bytes(36, 100)),
-    "cocluster": _CLUSTERING,
-    "cluster": _CLUSTERING,
-    "stats": Cost(link=Bytes(4, 8), node=Bytes(20, 65)),
-    "components": Cost(link=Bytes(4, 4.5), node=Bytes(20, 60)),
-    "cores": Cost(link=Bytes(4, 8), node=Bytes(20, 50)),
-    "hits": Cost(link=Bytes(4, 4.5), node=Bytes(20, 130)),
-    "svd": Cost(link=Bytes(4, 8.5), node=Bytes(20, 200)),
-    "embed": Cost(link=Bytes(4, 16), node=Bytes(20, 200)),
-}
-# What PageRank's methods add. Their vectors leave out dangling nodes, which may be nearly all.
-_METHODS = {
-    "gmres": Cost(link=Bytes(0, 0), node=Bytes(0, 200)),
-    "bicg": Cost(link=Bytes(0, 0), node=Bytes(0, 30)),
-    "bicgstab": Cost(link=Bytes(0, 0), node=Bytes(0, 30)),
-    "bjacobi": Cost(link=Bytes(0, 56), node=Bytes(0, 10)),
-    "asm": Cost(link=Bytes(0, 75), node=Bytes(0, 40)),
-}
-_WEIGHTS = Cost(link=Bytes(8, 13), node=Bytes(0, 0))
-_DIMENSION = Bytes(8, 40)  # for each node
-_CHECKPOINT = Cost(link=Bytes(0, 0), node=Bytes(0, 45))
-_REARRANGING = Cost(link=Bytes(0, 25), node=Bytes(0, 0))  # the costliest orders and partitioners
-_NAME_BYTE = Bytes(1, 4)  # names are copied as results are sorted
-
-
-@dataclass(frozen=True)
-class Demand:
-    """The peak memory of a job, all ranks together, less that of the ranks themselves."""
+class Demand(NamedTuple):
+    """Bytes: `least` is below what any graph takes, and `usual` is what a web crawl takes."""
 
     least: float
     usual: float
 
     def proposal(self, ranks: int) -> float:
-        """What to ask for, for each of this many ranks."""
+        """For a whole job's demand: what to ask for, for each of this many ranks."""
         return _MARGIN * (RANK.usual + self.usual / ranks)
+
+
+class Cost(NamedTuple):
+    link: Demand = Demand(0, 0)
+    node: Demand = Demand(0, 0)
+
+
+RANK = Demand(100e6, 260e6)  # Python and its libraries; the ranks of a host share part of that
+_CLUSTERING = Cost(link=Demand(4, 40), node=Demand(20, 200))
+_HOLDING = Cost(link=Demand(4, 16), node=Demand(20, 100))  # for any job that is not listed
+_JOBS = {
+    "generate": Cost(link=Demand(8, 12), node=Demand(16, 40)),
+    "pagerank": Cost(link=Demand(4, 4.5), node=Demand(36, 100)),
+    "cocluster": _CLUSTERING,
+    "cluster": _CLUSTERING,
+    "stats": Cost(link=Demand(4, 8), node=Demand(20, 65)),
+    "components": Cost(link=Demand(4, 4.5), node=Demand(20, 60)),
+    "cores": Cost(link=Demand(4, 8), node=Demand(20, 50)),
+    "hits": Cost(link=Demand(4, 4.5), node=Demand(20, 130)),
+    "svd": Cost(link=Demand(4, 8.5), node=Demand(20, 200)),
+    "embed": Cost(link=Demand(4, 16), node=Demand(20, 200)),
+}
+# What PageRank's methods add. Their vectors leave out dangling nodes, which may be nearly all.
+_METHODS = {
+    "gmres": Cost(node=Demand(0, 200)),
+    "bicg": Cost(node=Demand(0, 30)),
+    "bicgstab": Cost(node=Demand(0, 30)),
+    "bjacobi": Cost(link=Demand(0, 56), node=Demand(0, 10)),
+    "asm": Cost(link=Demand(0, 75), node=Demand(0, 40)),
+}
+_WEIGHTS = Cost(link=Demand(8, 13))
+_DIMENSION = Demand(8, 40)  # for each node
+_CHECKPOINT = Cost(node=Demand(0, 45))
+_REARRANGING = Cost(link=Demand(0, 25))  # the costliest orders and partitioners
+_NAME_BYTE = Demand(1, 4)  # names are copied as results are sorted
 
 
 def _method_costs(ranking: Ranking) -> list[Cost]:
@@ -81,7 +72,10 @@ def _usual(costs: Iterable[Cost], size: GraphSize) -> float:
 
 
 def demand(job: str, size: GraphSize, options: Sequence[object] = ()) -> Demand:
-    """`job` is the name of a command, and `options` are its arguments and groups of options."""
+    """The peak of all ranks together, less `RANK` for each.
+
+    `job` is the name of a command, and `options` are its arguments and groups of options.
+    """
     costs = [_JOBS.get(job, _HOLDING), *[_WEIGHTS] * size.is_weighted]
     for each in options:
         if isinstance(each, Ranking):
@@ -92,7 +86,7 @@ def demand(job: str, size: GraphSize, options: Sequence[object] = ()) -> Demand:
         elif isinstance(each, Distribution) and _rearranges(each):
             costs.append(_REARRANGING)
         elif isinstance(each, Decomposition | Embedding):
-            costs.append(Cost(Bytes(0, 0), Bytes(*(each.dimensions * b for b in _DIMENSION))))
+            costs.append(Cost(node=Demand(*(each.dimensions * b for b in _DIMENSION))))
         elif isinstance(each, Checkpointing) and each.checkpoint:
             costs.append(_CHECKPOINT)
     terms = [(_NAME_BYTE, size.name_bytes)]

@@ -9,11 +9,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from spectra.errors import InputError
 from spectra.parallel.agree import Comm, agreeing
-from spectra.parallel.startup import usable_cores
+from spectra.parallel.startup import from_launcher, usable_cores
 
 _CGROUP_LIMITS = {"": ("", "memory.max"), "memory": ("memory", "memory.limit_in_bytes")}  # v2, v1
 
@@ -40,11 +41,20 @@ def cgroup_limits(memberships: str, root: Path) -> Iterator[int]:
 
 
 def _slurm_limit() -> float:
-    def number(name: str) -> int:
-        return int(value) if (value := os.environ.get(name, "")).isdecimal() else 0
+    by_cores = from_launcher("SLURM_MEM_PER_CPU") * from_launcher("SLURM_CPUS_ON_NODE")
+    return (from_launcher("SLURM_MEM_PER_NODE") or by_cores or math.inf) * 2**20  # 0 is all of it
 
-    by_cores = number("SLURM_MEM_PER_CPU") * number("SLURM_CPUS_ON_NODE")
-    return (number("SLURM_MEM_PER_NODE") or by_cores or math.inf) * 2**20  # 0 is the whole node
+
+@cache
+def _system_limit() -> tuple[float, str]:
+    """Finding it takes as long as a small job."""
+    machine, limits = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), []
+    with suppress(OSError):  # only Linux has these files
+        swap = re.findall(r"SwapTotal:\s*(\d+)", Path("/proc/meminfo").read_text())
+        machine += 1024 * sum(map(int, swap))
+        groups = cgroup_limits(Path("/proc/self/cgroup").read_text(), Path("/sys/fs/cgroup"))
+        limits = [(limit, "the control group") for limit in groups]
+    return min([(machine, "the machine"), *limits])
 
 
 def memory_limit() -> tuple[float, str]:
@@ -53,14 +63,7 @@ def memory_limit() -> tuple[float, str]:
         if not re.fullmatch(r"\d*\.?\d+", stated) or float(stated) == 0:
             raise InputError(f"SPECTRA_HOST_GB={stated}: give a positive number, such as 64")
         return float(stated) * 1e9, "SPECTRA_HOST_GB"
-    machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    limits = [(_slurm_limit(), "the SLURM job")]
-    with suppress(OSError):  # only Linux has these files
-        swap = re.findall(r"SwapTotal:\s*(\d+)", Path("/proc/meminfo").read_text())
-        machine += 1024 * sum(map(int, swap))
-        groups = cgroup_limits(Path("/proc/self/cgroup").read_text(), Path("/sys/fs/cgroup"))
-        limits += [(limit, "the control group") for limit in groups]
-    return min([(machine, "the machine"), *limits])
+    return min(_system_limit(), (_slurm_limit(), "the SLURM job"))
 
 
 def private_memory() -> int:

@@ -10,6 +10,7 @@ from spectra.clustering.result import ClusterTree
 from spectra.compiled import Doubles, Longs
 from spectra.options.clustering import Objective
 from spectra.parallel.agree import Comm, largest, total
+from spectra.parallel.gathering import on_first_rank
 from spectra.parallel.ownership import Ownership
 from spectra.visuals.joining import is_column, values_at
 
@@ -40,8 +41,7 @@ def _extremes(curve: Curve, span: range) -> Curve:
 
 def thinned(comm: Comm, curve: Curve, span: range) -> Curve:
     """Collective. Of a curve whose x rises from rank to rank. No dip or peak is lost."""
-    shares = comm.gather(_extremes(curve, span)) or [Curve(curve.x[:0], curve.y[:0])]
-    return _extremes(Curve(*map(np.concatenate, zip(*shares, strict=True))), span)
+    return _extremes(Curve(*(on_first_rank(comm, each) for each in _extremes(curve, span))), span)
 
 
 @dataclass(frozen=True)

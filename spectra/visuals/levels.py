@@ -101,9 +101,11 @@ def by_levels(
 
 
 def _cropped(
-    nodes: Nodes, whole: Arrangement, window: tuple[float, float]
+    nodes: Nodes, whole: Arrangement, window: tuple[float, float] | None
 ) -> tuple[Arrangement, Longs]:
     """What a zoom leaves of an arrangement, and its first row and column."""
+    if window is None:
+        return whole, np.zeros(2, np.int64)
     firsts, stops = (np.rint(np.multiply(whole.shape, end)).astype(np.int64) for end in window)
     firsts = np.minimum(firsts, np.subtract(whole.shape, 1))
     sizes, axis = np.maximum(stops - firsts, 1), nodes.is_column().astype(np.int8)
@@ -127,7 +129,7 @@ def matrices(
 ) -> Matrices:
     """Collective."""
     nodes = graph.nodes
-    crops = [_cropped(nodes, view.arrangement, window or (0, 1)) for view in views]
+    crops = [_cropped(nodes, view.arrangement, window) for view in views]
     images = binned(graph, [arrangement for arrangement, _ in crops], pixels)
     names = _names(nodes, crops[0][0]) if len(views) == 1 else None
     panels = [

@@ -12,9 +12,10 @@ from spectra.compiled import Doubles, Flags, Longs
 from spectra.formats.tables import Table
 from spectra.formats.tabular.cells import as_flags, blank, numbers_in
 from spectra.graph.generators.chance import Chance
-from spectra.parallel.agree import Comm, largest, reduced, total
+from spectra.parallel.agree import Comm, largest, reduced, smallest, total
 from spectra.parallel.columns import Column, Text, as_text, concatenate, take
 from spectra.parallel.exchange import fetch
+from spectra.parallel.gathering import on_first_rank
 from spectra.parallel.ownership import Ownership
 from spectra.visuals.joining import is_column, rows_in
 
@@ -48,7 +49,7 @@ def _one_in_each_cell(comm: Comm, axes: Sequence[Doubles], draws: Longs, most: i
     side = min(_CELLS[len(axes)], int(most ** (1 / len(axes))))
     cells = np.zeros(len(draws), np.int64)
     for values in axes:
-        low = -largest(comm, -values.min(initial=np.inf))
+        low = smallest(comm, values.min(initial=np.inf))
         width = largest(comm, values.max(initial=-np.inf)) - low
         steps = ((values - low) / (width or 1) * side).astype(np.int64)
         cells = cells * side + np.minimum(steps, side - 1)
@@ -86,16 +87,12 @@ def sampled(
     kept = draws <= 2**62 * (count / owners.total)
     kept |= _one_in_each_cell(comm, [table[axis] for axis in axes], draws, count)
     sample = {name: take(column, np.flatnonzero(kept)) for name, column in table.items()}
-    order = np.argsort(_on_root(comm, draws[kept]))
-    whole = {name: take(_on_root(comm, column), order) for name, column in sample.items()}
+    order = np.argsort(on_first_rank(comm, draws[kept]))
+    whole = {name: take(on_first_rank(comm, column), order) for name, column in sample.items()}
     heading, values, labelled = "side", whole.get("side"), 0
     if labels:
         cells = _looked_up(comm, labels, sample)
         heading, labelled = labels.heading, total(comm, (~blank(cells)).sum())
-        values = _classes_or_amounts(take(_on_root(comm, cells), order), labels)
+        values = _classes_or_amounts(take(on_first_rank(comm, cells), order), labels)
     coordinates, names = {axis: whole[axis] for axis in axes}, as_text(whole["node"]).to_pylist()
     return Cloud(coordinates, names, owners.total, labelled, heading, values)
-
-
-def _on_root(comm: Comm, column: Column) -> Column:
-    return concatenate(comm.gather(column) or [column[:0]])

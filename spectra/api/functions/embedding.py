@@ -1,32 +1,20 @@
 from typing import TYPE_CHECKING, Any
 
 from spectra.api.keywords import public
-from spectra.api.results import Hits, NodeValues, Result, Vectors
-from spectra.options import Distribution, Reading, spectral
+from spectra.api.results import NodeValues, Result, Vectors
+from spectra.options import Distribution, Reading
 from spectra.options.interpolating import Interpolation, Similarity
+from spectra.options.spectral import Decomposition, Embedding
 
 if TYPE_CHECKING:
     from spectra.api.call import Call
 
 
 @public
-def hits(
-    call: "Call", graph: Any, options: spectral.Hits, reading: Reading, distribution: Distribution
-) -> Hits:
-    """Score the nodes as hubs and as authorities.
-
-    Example: spectra.hits(matrix).authorities
-    """
-    from spectra.jobs.spectral import hits
-
-    return call.deliver(Hits, hits(call.task(graph), options, reading, distribution))
-
-
-@public
 def svd(
     call: "Call",
     graph: Any,
-    options: spectral.Decomposition,
+    options: Decomposition,
     reading: Reading,
     distribution: Distribution,
 ) -> Vectors:
@@ -43,7 +31,7 @@ def svd(
 def embed(
     call: "Call",
     graph: Any,
-    options: spectral.Embedding,
+    options: Embedding,
     reading: Reading,
     distribution: Distribution,
 ) -> Vectors:

@@ -1,8 +1,8 @@
 from typing import TYPE_CHECKING, Any
 
 from spectra.api.keywords import public
-from spectra.api.results import Result, Scores, SetScores, Summary
-from spectra.options import Distribution, Ranking, Reading
+from spectra.api.results import Hits, Result, Scores, SetScores
+from spectra.options import Distribution, Ranking, Reading, spectral
 from spectra.options.checkpointing import Checkpointing
 from spectra.options.comparing import Comparison
 
@@ -33,6 +33,19 @@ def pagerank(
 
 
 @public
+def hits(
+    call: "Call", graph: Any, options: spectral.Hits, reading: Reading, distribution: Distribution
+) -> Hits:
+    """Score the nodes as hubs and as authorities.
+
+    Example: spectra.hits(matrix).authorities
+    """
+    from spectra.jobs.spectral import hits
+
+    return call.deliver(Hits, hits(call.task(graph), options, reading, distribution))
+
+
+@public
 def compare(call: "Call", a: Any, b: Any, options: Comparison) -> Result:
     """Join two rankings on their names: who rose and fell, and how far the two agree.
 
@@ -45,17 +58,3 @@ def compare(call: "Call", a: Any, b: Any, options: Comparison) -> Result:
     call.among(a, b)
     paths = [*call.table_of(a, "a", [a, b]), *call.table_of(b, "b", [a, b])]
     return call.deliver(Result, compare(call.task_on(paths), options))
-
-
-@public
-def lookup(call: "Call", result: Any, *names: Any) -> Summary:
-    """The rows that have these names, of a result or of its file. A list stands for its items.
-
-    Example: spectra.lookup("scores.h5", "org.wikipedia", "org.python").to_pandas()
-    """
-    from spectra.jobs.looking_up import lookup
-
-    lists = (n if isinstance(n, list) or getattr(n, "ndim", None) else [n] for n in names)
-    call.like(result)
-    task = call.task_on(call.table_of(result, "the result"))
-    return call.deliver(Summary, lookup(task, [str(name) for each in lists for name in each]))

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Any
 
 from spectra.api.keywords import public
 from spectra.api.products import Page, Picture
-from spectra.api.results import Result
+from spectra.api.results import Result, Summary
 from spectra.options import Distribution, Reading, Stopping, require
 from spectra.options.plotting import Kind, Plotting
 from spectra.options.reporting import Reporting
@@ -31,6 +31,20 @@ def _task(call: "Call", inputs: tuple[Any, ...], kind: Kind | None) -> "Task":
     if others and kind == "embedding":
         paths += call.table_of(others.pop(), "the labels", inputs)
     return call.task(others[0], *paths) if others else call.task_on(paths)
+
+
+@public
+def lookup(call: "Call", result: Any, *names: Any) -> Summary:
+    """The rows that have these names, of a result or of its file. A list stands for its items.
+
+    Example: spectra.lookup("scores.h5", "org.wikipedia", "org.python").to_pandas()
+    """
+    from spectra.jobs.looking_up import lookup
+
+    lists = (n if isinstance(n, list) or getattr(n, "ndim", None) else [n] for n in names)
+    call.like(result)
+    task = call.task_on(call.table_of(result, "the result"))
+    return call.deliver(Summary, lookup(task, [str(name) for each in lists for name in each]))
 
 
 @public

@@ -32,7 +32,8 @@ def components(
     """
     from spectra.jobs.structure import components
 
-    return call.deliver(NodeValues, components(call.task(graph), options, reading, distribution))
+    task = call.task(graph, any_direction=True)
+    return call.deliver(NodeValues, components(task, options, reading, distribution))
 
 
 @public
@@ -43,7 +44,8 @@ def cores(call: "Call", graph: Any, reading: Reading, distribution: Distribution
     """
     from spectra.jobs.structure import cores
 
-    return call.deliver(NodeValues, cores(call.task(graph), reading, distribution))
+    task = call.task(graph, any_direction=True)
+    return call.deliver(NodeValues, cores(task, reading, distribution))
 
 
 @public

@@ -12,7 +12,7 @@ import numpy as np
 
 from spectra.api.inputs.columns import Columns, columns_in, is_from
 from spectra.api.inputs.naming import Naming, Side, as_array, names_for, objects_in
-from spectra.api.inputs.sharing import are_copies, everywhere
+from spectra.api.inputs.sharing import are_copies, whole
 from spectra.api.keywords import LISTS
 from spectra.api.part import Part
 from spectra.errors import InputError
@@ -52,9 +52,8 @@ def _recognized(thing: Any) -> tuple[Kind | None, Any]:
         return None, None
     if (paths := paths_in(thing)) is not None:
         return "files", paths
-    if isinstance(thing, np.ndarray) or is_from(thing, "scipy.sparse", "spmatrix"):
-        return "matrix", thing
-    if is_from(thing, "scipy.sparse", "sparray"):
+    is_sparse = any(is_from(thing, "scipy.sparse", kind) for kind in ("sparray", "spmatrix"))
+    if is_sparse or isinstance(thing, np.ndarray):
         return "matrix", thing
     if is_from(thing, "petsc4py.PETSc", "Mat"):
         return "PETSc matrix", thing
@@ -97,7 +96,7 @@ def _labels(comm: Comm, reading: Reading, held: Mapping[str, Any]) -> dict[str, 
         if option in held:
             sides[option] = _side(comm, option, held[option])
         elif path := getattr(reading, option):
-            labels = everywhere(comm, read_labels(comm, path, reading.encoding).labels)
+            labels = whole(comm, read_labels(comm, path, reading.encoding).labels)
             sides[option] = Side.of(as_array(labels), str(path))
     return sides
 
@@ -134,21 +133,30 @@ def _table(comm: Comm, table: Columns | None, is_part: bool, held: Mapping[str, 
 
 
 def _matrix(
-    comm: Comm, matrix: Any, is_part: bool, labels: dict[str, Side], two_sided: bool
+    comm: Comm,
+    matrix: Any,
+    is_part: bool,
+    labels: dict[str, Side],
+    two_sided: bool,
+    any_direction: bool,
 ) -> Input:
     from spectra.api.inputs.matrix import HeldMatrix
-    from spectra.api.inputs.stripes import shared_matrix, stacked_matrix
+    from spectra.api.inputs.stripes import NAME, shared_matrix, stacked_matrix
 
     stripe = stacked_matrix(comm, matrix) if is_part else shared_matrix(comm, matrix)
     rows, columns = stripe.shape
     is_narrow = isinstance(matrix, np.ndarray) and 2 <= columns <= 3 and rows > columns
-    held = HeldMatrix(comm, stripe, Naming(), labels, could_be_edges=anywhere(comm, is_narrow))
+    held = HeldMatrix(
+        comm, stripe, Naming(), labels, NAME, anywhere(comm, is_narrow), any_direction
+    )
     held.naming.sides = held.sides(two_sided)
-    return Input([held.name], held, held.naming, not is_part)
+    return Input([NAME], held, held.naming, not is_part)
 
 
-def input_of(comm: Comm, thing: Any, reading: Reading, held: Mapping[str, Any]) -> Input:
-    """`held` has the lists of nodes that were given in memory."""
+def input_of(
+    comm: Comm, thing: Any, reading: Reading, held: Mapping[str, Any], any_direction: bool
+) -> Input:
+    """`held` has the lists of nodes that were given in memory. See `Call.task` for the last."""
     is_part = isinstance(thing, Part)
     with agreeing(comm):
         require(
@@ -182,4 +190,5 @@ def input_of(comm: Comm, thing: Any, reading: Reading, held: Mapping[str, Any]) 
         from spectra.api.inputs.stripes import rows_of_petsc
 
         thing, is_part = rows_of_petsc(comm, thing), True
-    return _matrix(comm, thing, is_part, _labels(comm, reading, held), reading.two_sided)
+    labels = _labels(comm, reading, held)
+    return _matrix(comm, thing, is_part, labels, reading.two_sided, any_direction)

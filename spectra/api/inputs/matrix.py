@@ -40,9 +40,10 @@ def _compare_with_transpose(
     for line in range(len(offsets) - 1):
         i = np.uint64(first + line)
         for k in range(np.uint64(offsets[line]), np.uint64(offsets[line + 1])):
-            j, weight = np.uint64(ids[k]), _mixed(weights[k]) if len(weights) else np.uint64(0)
-            difference += _mixed((i << np.uint64(32) | j) ^ weight)
-            difference -= _mixed((j << np.uint64(32) | i) ^ weight)
+            j = np.uint64(ids[k])
+            edge = _mixed(min(i, j) << np.uint64(32) | max(i, j))
+            edge = _mixed(edge ^ weights[k]) if len(weights) else edge
+            difference += edge * (np.uint64(i < j) - np.uint64(i > j))
             loops += i == j
     return difference, loops
 
@@ -93,6 +94,7 @@ class HeldMatrix:
     labels: dict[str, Side]  # by the option that gave them
     name: str = NAME
     could_be_edges: bool = False
+    any_direction: bool = False  # the job gives the same for the transpose
 
     def sides(self, two_sided: bool) -> list[Side]:
         is_square = self.stripe.shape[0] == self.stripe.shape[1]
@@ -163,7 +165,8 @@ class HeldMatrix:
         if undirected and self.name == NAME:
             note(f"{self.name} is symmetric, so each pair of entries is one edge")
         drops_loops = bool(loops) and reading.drop_self_loops
-        if not drops_loops and (is_symmetric or (stripe.by_column and not reading.undirected)):
+        are_columns = (stripe.by_column or self.any_direction) and not reading.undirected
+        if not drops_loops and (is_symmetric or are_columns):
             return self._as_it_stands(stripe, side, weighted, undirected)
         nodes = _nodes(self.comm, side)
         if not undirected:

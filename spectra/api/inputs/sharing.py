@@ -25,8 +25,8 @@ def are_copies(comm: Comm, fingerprint: Any, what: str, mend: str = "") -> bool:
     return None not in others
 
 
-def everywhere(comm: Comm, column: Column) -> Column:
-    """Collective. A distributed column, whole on each rank."""
+def whole(comm: Comm, column: Column) -> Column:
+    """Collective. A distributed column on each rank, in bounded messages however long it is."""
     owners, borders = Ownership.of_counts(comm, len(column)), np.arange(comm.size + 1)
     targets = (Ownership(comm, owners.total * (borders > rank)) for rank in range(comm.size))
     return concatenate([shift(column, owners, target) for target in targets])

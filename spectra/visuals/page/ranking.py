@@ -7,7 +7,7 @@ import numpy as np
 
 from spectra.compiled import Doubles
 from spectra.formats.tables import Table
-from spectra.parallel.agree import Comm, anywhere, largest, reduced, total, totals
+from spectra.parallel.agree import Comm, anywhere, largest, reduced, smallest, total, totals
 from spectra.parallel.columns import is_text
 from spectra.parallel.ownership import Ownership
 from spectra.visuals.page.excerpts import Section, foremost, plain_columns, plain_numbers
@@ -31,7 +31,7 @@ def _curve(comm: Comm, scores: Doubles) -> dict[str, Any]:
     """Collective. How many nodes reach each of some scores, which takes no sort."""
     positive = scores[scores > 0]
     highest = largest(comm, positive.max(initial=0))
-    lowest = -largest(comm, -positive.min(initial=highest))
+    lowest = smallest(comm, positive.min(initial=highest))
     marks = np.geomspace(lowest, highest, _CURVE_POINTS).clip(lowest, highest)
     counts = np.bincount(np.searchsorted(marks, positive, "right") - 1, minlength=len(marks))
     ranks, firsts = np.unique(reduced(comm, counts)[::-1].cumsum(), return_index=True)

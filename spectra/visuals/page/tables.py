@@ -5,7 +5,7 @@ import numpy as np
 from spectra.formats.tables import Table
 from spectra.graph.graph import Graph
 from spectra.parallel.agree import Comm, total
-from spectra.parallel.columns import concatenate
+from spectra.parallel.gathering import everywhere
 from spectra.parallel.ownership import Ownership
 from spectra.visuals.page.excerpts import Section, foremost, plain_columns
 
@@ -17,9 +17,8 @@ def table_section(comm: Comm, table: Table, top: int) -> Section:
     """Collective. The first rows."""
     owners = Ownership.of_counts(comm, len(next(iter(table.values()))))
     shown = min(owners.total, top, max(1, top * _CELLS_A_ROW // len(table)))
-    # A slice of text would be pickled with all the bytes that it was cut from.
-    mine = {k: concatenate([column[: max(0, shown - owners.start)]]) for k, column in table.items()}
-    head = {name: concatenate(comm.allgather(column)) for name, column in mine.items()}
+    mine = max(0, shown - owners.start)
+    head = {name: everywhere(comm, column[:mine]) for name, column in table.items()}
     left_out = []
     if shown < owners.total:
         left_out.append(
