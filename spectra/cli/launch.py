@@ -10,9 +10,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn
 
-from spectra.errors import SpectraError, StoppedError
+from spectra.errors import SpectraError
 from spectra.parallel.startup import (
-    abort,
     abort_with,
     all_ranks_arrive,
     from_launcher,
@@ -24,13 +23,11 @@ from spectra.parallel.startup import (
     start_petsc,
     waiting_settings,
 )
-from spectra.parallel.stopping import stop_request
 
 if TYPE_CHECKING:
     from spectra.parallel.agree import Comm
 
 USERS_ENVIRONMENT = dict(os.environ)  # before the settings below
-_GRACE_SECONDS = 10  # how long a run that is asked to stop may go on reading
 
 
 def is_first_rank() -> bool:
@@ -79,41 +76,6 @@ def start_ranks(petsc_options: Sequence[str]) -> "Comm":
 
     grow_heap_in_huge_pages()
     return world
-
-
-def _stop_now(message: str, code: int) -> NoReturn:
-    if is_first_rank():
-        os.write(2, f"\nspectra: stopped by {message}\n".encode())
-    abort(code)
-
-
-def _on_signal(number: int, _: object) -> None:
-    name = signal.Signals(number).name
-    if number == signal.SIGUSR1 or (number == signal.SIGTERM and stop_request.is_possible):
-        if not stop_request.reason:
-            signal.alarm(_GRACE_SECONDS)
-        stop_request.reason = name
-    else:
-        _stop_now(name, 128 + number)
-
-
-def _after_grace(*_: object) -> None:
-    if stop_request.is_possible and not stop_request.is_heard:
-        message = f"{stop_request.reason} before there was progress to save; run it again"
-        _stop_now(message, StoppedError.exit_code)
-
-
-def end_on_signals() -> None:
-    """Ctrl-C and `kill` leave no traceback and no half-written file.
-
-    With a checkpoint, SIGUSR1 and SIGTERM make the run save its progress first. One that is still
-    reading has nothing to save: unless it is nearly done with that, it just ends, with the same
-    exit code.
-    """
-    signal.signal(signal.SIGALRM, _after_grace)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, _on_signal)
 
 
 def finish(code: int) -> NoReturn:

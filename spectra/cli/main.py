@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from spectra.cli import launch
 from spectra.cli.invocation import Invocation
 from spectra.cli.parsing import carry_out
+from spectra.cli.signals import end_on_signals
 
 
 def execute(arguments: Sequence[str], began: float) -> None:
@@ -23,7 +24,7 @@ def main() -> None:
     launch.share_cores()
     launch.configure_mpi()
     sys.meta_path.insert(0, launch.WithoutPandas())
-    launch.end_on_signals()
+    end_on_signals()
     try:
         execute(arguments, began)
     except Exception as error:

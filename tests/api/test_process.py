@@ -64,7 +64,7 @@ def test_a_rank_may_work_alone_and_one_that_fails_alone_ends_the_others():
 
 
 def test_separate_copies_are_refused(monkeypatch, matrix):
-    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
+    monkeypatch.setenv("PMI_SIZE", "4")
     with pytest.raises(spectra.InputError, match="4 separate copies"):
         spectra.pagerank(matrix)
 

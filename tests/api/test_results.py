@@ -5,6 +5,7 @@ import json
 import pickle
 from dataclasses import fields
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -126,6 +127,9 @@ def test_the_other_jobs_answer_by_row(comm, matrix):
     assert np.allclose(api.hits(matrix).authorities, vt[0] / vt[0].sum(), atol=1e-7)
     strong = csgraph.connected_components(matrix, connection="strong")[1]
     assert same_groups(api.components(matrix, strong=True)["component"], strong)
+    simple = nx.from_scipy_sparse_array(matrix + matrix.T)
+    simple.remove_edges_from(nx.selfloop_edges(simple))
+    assert api.cores(matrix)["core"].tolist() == list(nx.core_number(simple).values())
     assert api.stats(matrix).figures["max_out_degree"] == np.diff(matrix.indptr).max()
     assert sorted(api.order(matrix)["order"]) == list(range(24))
     assert api.partition(matrix, 3, partition="rows").to_pandas().rows_imbalance.tolist() == [1]

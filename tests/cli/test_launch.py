@@ -11,6 +11,7 @@ import time
 
 import pytest
 
+from spectra.parallel.startup import launched_tasks
 from tests.launching import ENVIRONMENT, ROOT, command_line, launch
 
 
@@ -111,8 +112,8 @@ main()
     assert list(tmp_path.iterdir()) == [links]
 
 
-@pytest.mark.parametrize("ranks", [None, 2])
-def test_ctrl_c_ends_a_long_run_that_was_showing_progress(crawl, tmp_path, ranks):
+@pytest.mark.parametrize(("ranks", "number"), [(None, signal.SIGHUP), (2, signal.SIGINT)])
+def test_a_signal_ends_a_long_run_that_was_showing_progress(crawl, tmp_path, ranks, number):
     program = (
         "from spectra.cli import main, progress; progress._FIRST_LINE_SECONDS = .2; main.main()"
     )
@@ -120,16 +121,16 @@ def test_ctrl_c_ends_a_long_run_that_was_showing_progress(crawl, tmp_path, ranks
     command = command_line([sys.executable, "-c", program, "pagerank", crawl, *flags], ranks)
     pipes = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
     # A shell makes background jobs, such as a test run, ignore Ctrl-C.
-    pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    pipes["preexec_fn"] = lambda: signal.signal(number, signal.SIG_DFL)
     with subprocess.Popen(command, env=ENVIRONMENT, **pipes) as process:
         try:
             assert any("solve: step" in line for line in process.stderr)
             time.sleep(0.1)
-            process.send_signal(signal.SIGINT)
+            process.send_signal(number)
             errors = process.communicate(timeout=30)[1]
         finally:
             process.terminate()
-    assert process.returncode == 130
+    assert process.returncode == 128 + number
     assert "Traceback" not in errors
     assert not list(tmp_path.iterdir())
 
@@ -139,6 +140,12 @@ def test_separate_copies_are_refused_but_a_batch_script_is_not(links):
     assert copies.returncode == 2
     assert "--mpi=pmi2" in copies.stderr
     assert launch("spectra", "pagerank", links, env={"SLURM_NTASKS": "4"}).returncode == 0
+
+
+def test_the_shell_of_an_interactive_step_is_none_of_its_tasks(monkeypatch):
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
+    monkeypatch.setattr(os, "isatty", lambda _: True)
+    assert launched_tasks() == 0
 
 
 def test_log_view_shows_the_stages_and_the_solver(crawl):

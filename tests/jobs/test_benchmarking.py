@@ -4,6 +4,13 @@ from spectra.errors import InputError
 from tests.tables import read_rows
 
 
+@pytest.fixture
+def crawl(spectra, folder):
+    path = folder / "crawl.tsv"
+    spectra("generate", "web", "--vertices", 400, "--edges", 2500, "--seed", 1, "-o", path)
+    return path
+
+
 def test_solvers_are_compared_by_step_and_by_time(spectra, folder, crawl):
     table, history = folder / "table.tsv", folder / "history.tsv"
     dampings = "--damping", 0.5, "--damping", 0.9
@@ -16,6 +23,12 @@ def test_solvers_are_compared_by_step_and_by_time(spectra, folder, crawl):
     assert last_errors == {key: row["error_bound"] for key, row in rows.items()}
     alone = spectra("pagerank", crawl, "--solver", "power", "--damping", 0.5, "-o", history)
     assert int(rows["power", "0.5"]["iterations"]) == alone["iterations"]
+
+
+def test_the_history_is_written_when_a_terminal_gets_the_table(spectra, folder, crawl, monkeypatch):
+    monkeypatch.setattr("spectra.cli.run.has_terminal", lambda: True)
+    spectra("bench", "solvers", crawl, "--solver", "auto", "--history", folder / "history.tsv")
+    assert len({row["damping"] for row in read_rows(folder / "history.tsv")}) == 4
 
 
 def test_partitions_send_what_was_predicted(comm, spectra, folder, crawl):

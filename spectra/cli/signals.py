@@ -1,0 +1,47 @@
+"""What signals do to a command."""
+
+import os
+import signal
+from typing import NoReturn
+
+from spectra.cli.launch import is_first_rank
+from spectra.errors import StoppedError
+from spectra.parallel.startup import abort
+from spectra.parallel.stopping import stop_request
+
+_GRACE_SECONDS = 10  # how long a run that is asked to stop may go on reading
+
+
+def _stop_now(message: str, code: int) -> NoReturn:
+    if is_first_rank():
+        os.write(2, f"\nspectra: stopped by {message}\n".encode())
+    abort(code)
+
+
+def _on_signal(number: int, _: object) -> None:
+    name = signal.Signals(number).name
+    if number == signal.SIGUSR1 or (number == signal.SIGTERM and stop_request.is_possible):
+        if not stop_request.reason:
+            signal.alarm(_GRACE_SECONDS)
+        stop_request.reason = name
+    else:
+        _stop_now(name, 128 + number)
+
+
+def _after_grace(*_: object) -> None:
+    if stop_request.is_possible and not stop_request.is_heard:
+        message = f"{stop_request.reason} before there was progress to save; run it again"
+        _stop_now(message, StoppedError.exit_code)
+
+
+def end_on_signals() -> None:
+    """Ctrl-C and `kill` leave no traceback and no half-written file.
+
+    With a checkpoint, SIGUSR1 and SIGTERM make the run save its progress first. One that is still
+    reading has nothing to save: unless it is nearly done with that, it just ends, with the same
+    exit code.
+    """
+    signal.signal(signal.SIGALRM, _after_grace)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _on_signal)
