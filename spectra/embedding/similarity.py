@@ -14,7 +14,7 @@ from spectra.graph.graph import Graph
 from spectra.graph.selection import links_into, links_out_of
 from spectra.linalg.sweeps import multiply
 from spectra.linalg.transposed import add_transposed
-from spectra.parallel.agree import largest, totals
+from spectra.parallel.agree import largest, smallest, totals
 from spectra.parallel.halo import Halo, localize
 
 _WIDEST_SPAN = 1e150  # of weights whose squares can be summed
@@ -43,7 +43,7 @@ class _Step:
         if graph.weights is not None:
             weights = graph.weights[places]
             self.unit = largest(graph.comm, weights.max(initial=0))
-            if -largest(graph.comm, -weights.min(initial=np.inf)) < self.unit / _WIDEST_SPAN:
+            if smallest(graph.comm, weights.min(initial=np.inf)) < self.unit / _WIDEST_SPAN:
                 raise InputError("the weights span over 150 powers of ten; drop the lightest links")
             self._weights = weights / self.unit
         sources, bounds = graph.sources[places], offsets.astype(np.uint32)

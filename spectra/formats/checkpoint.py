@@ -16,11 +16,10 @@ from spectra.compiled import Hashes, Indices, Longs, helper, kernel
 from spectra.errors import InputError, StoppedError
 from spectra.formats.hdf5 import StoredColumns, column_checksums, write_columns
 from spectra.graph.graph import Graph
-from spectra.graph.ids import translate
+from spectra.graph.ids import localized
 from spectra.options.checkpointing import Checkpointing
 from spectra.parallel.agree import anywhere, on_root, reduced
 from spectra.parallel.columns import Column
-from spectra.parallel.halo import Halo, localize
 from spectra.parallel.sort import Sorting
 from spectra.parallel.stopping import stop_request
 
@@ -45,12 +44,9 @@ def _sum_links(offsets: Longs, sources: Indices, weights: Hashes, places: Indice
 
 def _link_checksum(graph: Graph, places: Indices) -> int:
     """Collective. A sum over the links and their weights, with each node known by its place."""
-    halo = Halo(graph.owners, localize(graph.owners, graph.sources))
     weights = (np.empty(0) if graph.weights is None else graph.weights).view(np.uint64)
-    mine = _sum_links(graph.offsets, graph.sources, weights, halo.extended(places))
-    if graph.comm.size > 1:  # back in place: a copy of the links would double the memory
-        translate(graph.sources, halo.global_ids())
-    halo.destroy()
+    with localized(graph.owners, graph.sources) as halo:
+        mine = _sum_links(graph.offsets, graph.sources, weights, halo.extended(places))
     return int(reduced(graph.comm, np.array([mine], np.uint64))[0])
 
 

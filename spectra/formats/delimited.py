@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from isal import igzip
 
 from spectra.compiled import Bytes
-from spectra.formats.joining import Part, joined
 from spectra.formats.output import write_in_rank_order
+from spectra.formats.text.splicing import Part, joined
 from spectra.parallel.agree import Comm, total
 from spectra.parallel.columns import Column, Text, as_text, is_text, text_parts
 from spectra.parallel.stages import counted, note

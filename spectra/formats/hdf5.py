@@ -16,13 +16,12 @@ from spectra import __version__
 from spectra.compiled import Array, Bytes, Hashes, Indices, helper, kernel
 from spectra.errors import InputError
 from spectra.formats.output import whole_file, write_at, writing
+from spectra.formats.sizes import FORMAT_VERSIONS
 from spectra.parallel.agree import Comm, agreeing, before, on_root, reduced
 from spectra.parallel.columns import Column, is_text, text_from, text_parts
 from spectra.parallel.ownership import Ownership
 
-FORMAT_VERSIONS = {"graph": 1, "table": 1, "tree": 1, "checkpoint": 1}
 _LAYOUT = "v108", "v108"  # the oldest in which HDF5 checksums names, shapes and attributes
-_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
 @helper
@@ -127,21 +126,6 @@ def write_columns(
         }
         with agreeing(comm), writing(path):
             write_at(draft, slabs)
-
-
-def is_hdf5(path: Path) -> bool:
-    """Whether a file is named like HDF5 or starts like it."""
-    if path.suffix.lower() in (".h5", ".hdf5"):
-        return True
-    try:
-        return path.is_file() and _starts_like_hdf5(path)
-    except OSError:
-        return False  # whoever reads it will say why it cannot be read
-
-
-def _starts_like_hdf5(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(_SIGNATURE)) == _SIGNATURE
 
 
 class StoredColumns:

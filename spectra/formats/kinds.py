@@ -6,36 +6,53 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pyarrow as pa
-
-from spectra.errors import InputError
 from spectra.formats.detection import is_parquet
-from spectra.formats.hdf5 import StoredColumns, is_hdf5
+from spectra.formats.sizes import is_hdf5
 from spectra.formats.text.files import TextFile
 from spectra.options import Reading
 from spectra.parallel.agree import Comm, on_root
 
-_VALUES = ("score", "hub", "component", "core", "value", "label", "cluster")
-# What a result is about, by columns that it has. The first match counts.
+# What a result is about, and the columns that follow its `node`. With ..., more may follow.
+_ABOUT_NODES: list[tuple[str, tuple[Any, ...]]] = [
+    ("clusters", ("cluster", "path", "order", ...)),
+    ("order", ("order",)),
+    ("coordinates", ("x1", ...)),
+    ("comparison", ("rank_a", "rank_b", ...)),
+    ("scores", ("score",)),
+    ("hits", ("hub", "authority")),
+    ("values", ("component",)),
+    ("values", ("core",)),
+    ("values", ("value",)),
+    ("values", ("value", "confidence")),
+]
+# The same for any table, by columns that it has. The first match counts.
 _SUBJECTS = [
-    ("clusters", {"node", "cluster", "path", "order"}),
-    ("order", {"node", "order"}),
-    ("coordinates", {"node", "x1"}),
     ("sets", {"set", "node", "score"}),
-    ("comparison", {"node", "rank_a", "rank_b"}),
+    *((subject, {"node", *columns} - {...}) for subject, columns in _ABOUT_NODES),
     ("statistics", {"statistic", "value"}),
     ("description", {"cluster", "path", "conductance"}),
     ("history", {"iteration", "seconds", "error"}),
     ("scaling", {"ranks", "setup_seconds", "solve_seconds"}),
     ("costs", {"strategy", "rows_imbalance", "nnz_imbalance", "words", "max_messages"}),
     ("solvers", {"solver", "iterations", "solve_seconds"}),
-    *(("values", {"node", name}) for name in _VALUES),
+    *(("values", {"node", name}) for name in ("hub", "label", "cluster")),
 ]
 
 
 def subject_of(columns: Collection[str]) -> str | None:
     """None if no result has such columns."""
     return next((subject for subject, telling in _SUBJECTS if telling <= set(columns)), None)
+
+
+def result_columns(file: TextFile) -> list[str]:
+    """The columns after `node`, if the text starts just as spectra writes a result for nodes."""
+    if not (header := re.match(r"(?:(?:set|side)[\t,])*node[\t,](.*)", file.first_lines()[0])):
+        return []
+    found = re.split("[\t,]", header[1])
+    for _, columns in _ABOUT_NODES:
+        if columns in (tuple(found), (*found[: len(columns) - 1], ...)):
+            return found
+    return []
 
 
 class Contents(NamedTuple):
@@ -57,13 +74,10 @@ def _header(file: TextFile) -> tuple[list[str], dict[str, Any]]:
         return [], {}
     if not is_parquet(file):
         return [name.strip(' "') for name in re.split("[\t,;]", file.first_lines()[0])], {}
-    import pyarrow.parquet as pq  # slow to import, and seldom needed
+    from spectra.formats.tabular.parquet import heading_of  # slow to import
 
-    try:
-        schema = pq.read_schema(file.path)
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"cannot read {file.path} as Parquet: {error}") from None
-    return list(schema.names), json.loads((schema.metadata or {}).get(b"spectra.about", "{}"))
+    names, metadata = heading_of(file)
+    return names, json.loads(metadata.get(b"spectra.about", b"{}"))
 
 
 def contents_of(comm: Comm, path: Path, reading: Reading | None = None) -> Contents:
@@ -74,6 +88,8 @@ def contents_of(comm: Comm, path: Path, reading: Reading | None = None) -> Conte
     if on_root(comm, lambda: _is_record(path)):
         return Contents("record", [], {})
     if on_root(comm, lambda: is_hdf5(path)):
+        from spectra.formats.hdf5 import StoredColumns  # text in and out needs no h5py
+
         with StoredColumns(comm, path, "graph", "table", "tree") as store:
             said = store.attributes
             columns, about = said.get("columns", "[]"), said.get("about", "{}")

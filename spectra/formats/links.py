@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from spectra.compiled import Flags
 from spectra.errors import InputError
-from spectra.formats.node_lists import NodeList
+from spectra.formats.side.declared import NodeList
 from spectra.formats.tabular.batches import Batch, Ledger, cell, shown
 from spectra.graph.edges import EdgeBlock, Edges, Nodes
 from spectra.graph.mentions import Mentions, Spool

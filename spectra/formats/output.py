@@ -1,5 +1,6 @@
 """Files that all ranks write together, and that appear whole or not at all."""
 
+import fcntl
 import os
 import re
 import secrets
@@ -154,7 +155,11 @@ def _write_behind(file: IO[bytes], pieces: Iterable[Any]) -> None:
 
 def write_at(path: Path, runs: Mapping[int, Iterable[Any]]) -> None:
     """Write each run of buffers end to end from its offset, and wait for the disk."""
-    with os.fdopen(os.open(path, os.O_WRONLY), "wb") as file:
+    with path.open("r+b") as file:
+        # Unless some range is locked, Linux's NFS client widens a write to whole pages, and so
+        # over what a rank on another host writes beside it. Other file systems need no lock.
+        with suppress(OSError):
+            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, 1)
         for offset, pieces in runs.items():
             file.seek(offset)
             _write_behind(file, pieces)

@@ -10,16 +10,14 @@ from pathlib import Path
 
 from spectra.errors import InputError
 from spectra.formats.detection import format_of, links_and_nodes
-from spectra.formats.inputs import describe, expand_inputs
+from spectra.formats.inputs import describe
 from spectra.formats.links import numbered
-from spectra.formats.node_lists import NodeList, read_labels, read_nodes
+from spectra.formats.side.declared import NodeList, read_labels, read_nodes
 from spectra.formats.text.files import TextFile
 from spectra.graph.edges import Edges
 from spectra.options import Reading
 from spectra.parallel.agree import Comm, on_root
 from spectra.parallel.stages import stage
-
-__all__ = ["expand_inputs", "read_edges"]
 
 
 def read_node_list(

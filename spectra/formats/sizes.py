@@ -1,9 +1,10 @@
-"""How large a stored graph is, found without reading it and without starting MPI."""
+"""Whether a file is one of spectra's own, and how large a stored graph is. This starts no MPI."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-import h5py
+FORMAT_VERSIONS = {"graph": 1, "table": 1, "tree": 1, "checkpoint": 1}
+_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
 @dataclass(frozen=True)
@@ -14,11 +15,28 @@ class GraphSize:
     name_bytes: int = 0  # of names that are text
 
 
+def is_hdf5(path: Path) -> bool:
+    """Whether a file is named like HDF5 or starts like it."""
+    if path.suffix.lower() in (".h5", ".hdf5"):
+        return True
+    try:
+        return path.is_file() and _starts_like_hdf5(path)
+    except OSError:
+        return False  # whoever reads it will say why it cannot be read
+
+
+def _starts_like_hdf5(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_SIGNATURE)) == _SIGNATURE
+
+
 def stored_size(path: Path) -> GraphSize | None:
     """None for anything but a stored graph. Whoever reads the file will say what is wrong."""
     try:
-        if not path.is_file():  # a look at a pipe would use it up
+        if not (path.is_file() and is_hdf5(path)):  # a look at a pipe would use it up
             return None
+        import h5py  # text in and out does without
+
         with h5py.File(path, "r", locking=False) as file:
             text = len(file["names/bytes"]) if isinstance(file["names"], h5py.Group) else 0
             return GraphSize(

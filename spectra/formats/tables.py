@@ -1,7 +1,7 @@
-"""Result tables. A table is named columns whose rows are spread over the ranks in order."""
+"""Writing results. A table is named columns whose rows are spread over the ranks in order."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -9,12 +9,11 @@ import pyarrow as pa
 
 from spectra.errors import InputError
 from spectra.formats.delimited import plain_suffix, write_delimited
-from spectra.formats.hdf5 import FORMAT_VERSIONS, StoredColumns, write_columns
 from spectra.formats.output import STANDARD_OUTPUT, whole_file, writing
+from spectra.formats.sizes import FORMAT_VERSIONS
 from spectra.parallel.agree import Comm, agreeing
 from spectra.parallel.columns import Column, concatenate
 from spectra.parallel.exchange import stream_to_root
-from spectra.parallel.ownership import Ownership
 
 Table: TypeAlias = dict[str, Column]
 BATCH_ROWS = 1 << 18
@@ -75,23 +74,6 @@ def write_parquet(
                 pass
 
 
-def read_parquet(
-    comm: Comm, path: Path, pick: Callable[[list[str]], list[str]], plain: Callable[[Any], Column]
-) -> Table:
-    """Collective. This rank's row groups, in the columns picked from the header, made `plain`."""
-    import pyarrow.parquet as pq  # slow to import, and seldom needed
-
-    with agreeing(comm):
-        try:
-            with pq.ParquetFile(path) as file:
-                names = pick([n for n in file.schema_arrow.names if "__index_level_" not in n])
-                groups = Ownership.even(comm, file.num_row_groups).ids().tolist()
-                table = file.read_row_groups(groups, names, use_threads=False)
-            return {name: plain(table[name]) for name in names}
-        except (OSError, pa.ArrowException) as error:
-            raise InputError(f"cannot read {path} as Parquet: {error}") from None
-
-
 def write_table(
     comm: Comm, path: Path, table: Table, about: Mapping[str, Any], annex: Table | None = None
 ) -> None:
@@ -101,6 +83,8 @@ def write_table(
     """
     suffix = plain_suffix(path)
     if suffix == ".h5":
+        from spectra.formats.hdf5 import write_columns  # text in and out needs no h5py
+
         attributes = {"columns": json.dumps(list(table)), "about": json.dumps(about)}
         write_columns(comm, path, "tree" if annex else "table", table | (annex or {}), attributes)
     elif suffix == ".parquet":
@@ -110,15 +94,3 @@ def write_table(
     else:
         delimiter = "," if suffix == ".csv" else "\t"
         write_delimited(comm, path, batches_of(table), delimiter, delimiter.join(table) + "\n")
-
-
-def read_stored_table(
-    comm: Comm,
-    path: Path,
-    wanted: Callable[[str], bool] = lambda _: True,
-    kinds: Sequence[str] = ("table",),
-) -> Table:
-    """Collective. An even share of the rows of an .h5 result, in the wanted columns."""
-    with StoredColumns(comm, path, *kinds) as store:
-        names = filter(wanted, json.loads(store.attributes["columns"]))
-        return {name: store.read(name) for name in names}

@@ -1,5 +1,8 @@
 """Counting and renaming the node ids in a long array, such as a rank's sources."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from spectra.compiled import Indices, Longs, Out, kernel
@@ -24,6 +27,16 @@ def translate(ids: Out[Indices], table: Indices) -> None:
         ids[k] = table[ids[k]]
 
 
+@contextmanager
+def localized(owners: Ownership, ids: Indices) -> Iterator[Halo]:
+    """Collective. In the block the ids are local ones, in place: a copy would double the links."""
+    halo = Halo(owners, localize(owners, ids))
+    yield halo
+    if owners.comm.size > 1:
+        translate(ids, halo.global_ids())
+    halo.destroy()
+
+
 def count_out_degrees(owners: Ownership, sources: Indices) -> Indices:
     """Collective. How often each of this rank's nodes is among all ranks' `sources`."""
     comm = owners.comm
@@ -32,10 +45,7 @@ def count_out_degrees(owners: Ownership, sources: Indices) -> Indices:
         count_ids(sources, 0, 0, counts)
         comm.Reduce_scatter(counts.astype(np.uint32), mine, np.diff(owners.bounds).tolist())
         return mine
-    halo = Halo(owners, localize(owners, sources))
-    counts = np.zeros(halo.size, np.int64)
-    count_ids(sources, 0, 0, counts)
-    translate(sources, halo.global_ids())  # back in place: a copy would raise the peak by a third
-    degrees = halo.collect(counts).astype(np.uint32)
-    halo.destroy()
-    return degrees
+    with localized(owners, sources) as halo:
+        counts = np.zeros(halo.size, np.int64)
+        count_ids(sources, 0, 0, counts)
+        return halo.collect(counts).astype(np.uint32)

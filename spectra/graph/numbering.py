@@ -14,9 +14,10 @@ from spectra.compiled import Bytes, Flags, Indices, Longs, Out, kernel
 from spectra.graph.edges import Nodes
 from spectra.graph.mentions import Mentions
 from spectra.graph.name_table import NameTable, integers_in, narrowed, ranks_for
-from spectra.parallel.agree import Comm, anywhere, largest, reduced, total
+from spectra.parallel.agree import Comm, anywhere, largest, reduced, smallest, total
 from spectra.parallel.columns import (
     Column,
+    as_flags,
     as_text,
     concatenate,
     is_text,
@@ -25,6 +26,7 @@ from spectra.parallel.columns import (
     take,
 )
 from spectra.parallel.exchange import Route, shift
+from spectra.parallel.gathering import everywhere
 from spectra.parallel.ownership import Ownership, check_index_width
 from spectra.parallel.sort import Sorting
 
@@ -113,7 +115,7 @@ def integer_span(comm: Comm, mentions: Mentions) -> range | None:
     if anywhere(comm, not mentions.are_codes):
         return None
     stop = int(largest(comm, mentions.highest)) + 1
-    return range(min(stop, -int(largest(comm, -mentions.lowest))), stop)
+    return range(min(stop, int(smallest(comm, mentions.lowest))), stop)
 
 
 def number(comm: Comm, mentions: Mentions) -> Nodes:
@@ -142,10 +144,10 @@ def two_sides(rows: Nodes, columns: Nodes) -> Nodes:
     comm, row_count = rows.owners.comm, rows.owners.total
     check_index_width(count := row_count + columns.owners.total)
     owners = Ownership.even(comm, count)
-    parts = []
-    for side, first in ((rows, 0), (columns, row_count)):
-        share = Ownership(comm, (owners.bounds - first).clip(0, side.owners.total))
-        parts.append(shift(side.names, side.owners, share))
+    parts = [
+        shift(side.names, side.owners, owners.within(first, side.owners.total))
+        for side, first in ((rows, 0), (columns, row_count))
+    ]
     if any(map(is_text, parts)):
         parts = [as_text(part) for part in parts]
     return Nodes(owners, concatenate(parts), row_count)
@@ -170,9 +172,9 @@ def _candidates(nodes: Nodes, wanted: Column) -> tuple[Column, Indices]:
     comm = nodes.owners.comm
     if total(comm, len(wanted)) > FEW_NAMES:
         return nodes.names, nodes.owners.ids()
-    everything = concatenate(comm.allgather(concatenate([wanted])))
+    everything = everywhere(comm, wanted)
     if is_text(wanted):
-        found = np.flatnonzero(pc.is_in(nodes.names, everything).to_numpy(zero_copy_only=False))
+        found = np.flatnonzero(as_flags(pc.is_in(nodes.names, everything)))
     else:
         found = np.flatnonzero(np.isin(nodes.names, everything))
     return take(nodes.names, found), (found + nodes.owners.start).astype(np.uint32)
@@ -195,3 +197,12 @@ def look_up(nodes: Nodes, wanted: Column) -> Longs:
     answers[codes] = offered.send(ids)
     answers[np.flatnonzero(np.bincount(codes) > 1)] = AMBIGUOUS
     return np.where(possible, asked.reply(answers[wanted_codes]), UNKNOWN)
+
+
+def look_up_on_side(nodes: Nodes, wanted: Column, is_column: bool) -> Longs:
+    """Collective. `look_up` among the rows, or the columns, of a bipartite graph."""
+    owners, rows = nodes.owners, nodes.row_count or 0
+    first, count = (rows, owners.total - rows) if is_column else (0, rows)
+    side = owners.within(first, count)
+    ids = look_up(Nodes(side, nodes.names[max(0, first - owners.start) :][: side.count]), wanted)
+    return np.where(ids < 0, ids, ids + first)

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spectra.compiled import Doubles, Flags
-from spectra.formats.rankings import Scores, read_scores
+from spectra.formats.side.scores import Scores, read_scores
 from spectra.formats.tables import Table
 from spectra.graph.edges import Nodes
 from spectra.graph.name_table import NameTable, ranks_for
 from spectra.graph.numbering import of_one_type
-from spectra.jobs.results import Result, best_first
+from spectra.jobs.results import Result, best_first, side_column
 from spectra.jobs.task import Task
 from spectra.options import require
 from spectra.options.comparing import Comparison
@@ -94,8 +94,7 @@ def _movers(comm: Comm, joined: _Joined, has_sides: bool, options: Comparison) -
     change = rank_a - rank_b if options.by == "rank" else score_b - score_a
     values = {"rank_a": rank_a, "rank_b": rank_b, "change": change}
     values |= {"score_a": score_a, "score_b": score_b}
-    sides = {"side": take(as_text(["row", "column"]), joined.is_column.view(np.int8))}
-    sides = sides if has_sides else {}
+    sides = {"side": side_column(joined.is_column)} if has_sides else {}
     key = np.where(np.isnan(change), -np.fmin(rank_a, rank_b), np.abs(change))
     nodes = Nodes(Ownership.of_counts(comm, len(key)), joined.names)
     table = best_first(nodes, sides | values | {"key": key}, "key", options.top)

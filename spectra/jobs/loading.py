@@ -8,9 +8,7 @@ import numpy as np
 from spectra.distribute.costs import imbalances, links_by_rank
 from spectra.distribute.partition import after_storing, distributed, require_library
 from spectra.errors import InputError
-from spectra.formats.hdf5 import is_hdf5
-from spectra.formats.reading import read_edges
-from spectra.formats.store import read_graph, stored_distribution
+from spectra.formats.sizes import is_hdf5
 from spectra.graph.build import build_graph
 from spectra.graph.edges import Edges
 from spectra.graph.graph import Graph
@@ -42,7 +40,19 @@ def _built(edges: Edges, reading: Reading, distribution: Distribution) -> Graph:
     return graph
 
 
-def _from_store(comm: Comm, path: Path, reading: Reading, distribution: Distribution) -> Graph:
+def _from_files(comm: Comm, paths: Sequence[Path], reading: Reading) -> Edges:
+    from spectra.formats.reading import read_edges  # a stored graph needs no kernels for text
+
+    return read_edges(comm, paths, reading)
+
+
+def _from_store(
+    comm: Comm, path: Path, reading: Reading, asked: Distribution
+) -> tuple[Graph, Distribution]:
+    """The graph, and what is left to do of the distribution."""
+    from spectra.formats.store import read_graph, stored_distribution  # text needs no h5py
+
+    require_library(distribution := after_storing(asked, stored_distribution(comm, path)))
     # --undirected makes new repeats; the file's own were settled when it was imported.
     applicable = _APPLY_TO_STORED | ({"--duplicates"} if reading.undirected else set())
     if refused := [flag for flag in reading.given() if flag not in applicable]:
@@ -59,7 +69,7 @@ def _from_store(comm: Comm, path: Path, reading: Reading, distribution: Distribu
             graph.weights = None
         if reading.drop_self_loops or (reading.undirected and not graph.undirected):
             graph = _built(as_edges(graph), reading, distribution)
-    return graph
+    return graph, distribution
 
 
 def summarize(graph: Graph, with_balance: bool = True) -> dict[str, float]:
@@ -96,12 +106,10 @@ def load_graph(
     if stored and len(paths) > 1:
         raise InputError(f"{stored} is a stored graph, which must be the only input")
     if stored:
-        distribution = after_storing(distribution, stored_distribution(comm, stored))
-    require_library(distribution)
-    if stored:
-        graph = _from_store(comm, stored, reading, distribution)
+        graph, distribution = _from_store(comm, stored, reading, distribution)
     else:
-        found = held.read(reading) if held else read_edges(comm, paths, reading)
+        require_library(distribution)
+        found = held.read(reading) if held else _from_files(comm, paths, reading)
         with stage(comm, "setup"):
             if isinstance(found, Edges):
                 check_room_to_build(job, found)

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from spectra.compiled import Longs
-from spectra.formats.hdf5 import StoredColumns, is_hdf5
+from spectra.formats.hdf5 import StoredColumns
+from spectra.formats.sizes import is_hdf5
 from spectra.formats.tables import HeldTable
 from spectra.formats.tabular.batches import shown
 from spectra.graph.name_table import integers_in
@@ -19,7 +19,7 @@ from spectra.jobs.results import Result
 from spectra.jobs.task import Task
 from spectra.options import require
 from spectra.parallel.agree import Comm, on_root, reduced
-from spectra.parallel.columns import Column, Text, as_text, is_text, take
+from spectra.parallel.columns import Column, Text, as_flags, as_text, is_text, take
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.sort import Sorting
 from spectra.parallel.stages import counted, note, stage
@@ -35,7 +35,7 @@ def _opened(comm: Comm, source: Path | HeldTable) -> Iterator[tuple[list[str], R
         with StoredColumns(comm, source, "table", "tree") as store:
             yield json.loads(store.attributes["columns"]), store.read
         return
-    from spectra.formats.records import read_result  # it loads the kernels for text
+    from spectra.formats.results import read_result  # it loads the kernels for text
 
     table = read_result(comm, source)
     yield list(table), table.__getitem__
@@ -43,13 +43,12 @@ def _opened(comm: Comm, source: Path | HeldTable) -> Iterator[tuple[list[str], R
 
 def _matches(column: Column, wanted: Text) -> tuple[Longs, Longs]:
     """The rows that hold a wanted name, and which name each holds."""
-    candidates, numbers = wanted, np.arange(len(wanted))
-    if not is_text(column):
+    if is_text(column):
+        rows = np.flatnonzero(as_flags(pc.is_in(column, wanted)))
+    else:
         integers, exact = integers_in(wanted)
-        candidates, numbers = integers[exact], numbers[exact]
-    places = pc.fill_null(pc.index_in(column, pa.array(candidates)), -1).to_numpy()
-    rows = np.flatnonzero(places >= 0)
-    return rows, numbers[places[rows]]
+        rows = np.flatnonzero(np.isin(column, integers[exact]))
+    return rows, pc.index_in(as_text(take(column, rows)), wanted).to_numpy().astype(np.int64)
 
 
 def _no_row_for(names: list[str], path: Path) -> str:
@@ -72,7 +71,7 @@ def lookup(task: Task, names: Sequence[str]) -> Result:
         missing = [wanted[k] for k in np.flatnonzero(counts == 0)]
         require(len(missing) < len(wanted), _no_row_for(missing, paths[0]))
         task.expect_rows(found := int(counts.sum()))
-        sorting = Sorting(comm, [asked, rows + owners.start])
+        sorting = Sorting(comm, [asked * owners.total + rows + owners.start])
         table = {
             heading: sorting.apply(take(nodes if heading == "node" else read(heading), rows))
             for heading in headings

@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from spectra.formats.hdf5 import StoredColumns
 from spectra.formats.output import (
     STANDARD_OUTPUT,
     check_writable,
@@ -82,5 +81,7 @@ def check_job(
     if len(paths) == 1 and (size := on_root(comm, lambda: stored_size(paths[0]))):
         check_room(comm, job, size, arguments)
     if checkpoint and on_root(comm, checkpoint.exists):
+        from spectra.formats.hdf5 import StoredColumns  # text in and out needs no h5py
+
         # Anything but a checkpoint is refused: this file is replaced, and removed at the end.
         StoredColumns(comm, checkpoint, "checkpoint").close()

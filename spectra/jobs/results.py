@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from spectra.compiled import Flags
 from spectra.formats.tables import Table
 from spectra.graph.edges import Nodes
-from spectra.parallel.columns import as_text, take
+from spectra.parallel.columns import Text, as_text, take
 from spectra.parallel.exchange import place
 from spectra.parallel.sort import Sorting
 
@@ -21,12 +22,15 @@ class Result:
     annex: Table | None = None  # what else a cluster tree's file holds
 
 
+def side_column(is_column: Flags) -> Text:
+    return take(as_text(["row", "column"]), is_column.view(np.int8))
+
+
 def name_columns(nodes: Nodes) -> Table:
     """The columns that say which node a row is about."""
     if nodes.row_count is None:
         return {"node": nodes.names}
-    sides = take(as_text(["row", "column"]), nodes.is_column().astype(np.int8))
-    return {"side": sides, "node": nodes.names}
+    return {"side": side_column(nodes.is_column()), "node": nodes.names}
 
 
 def best_first(nodes: Nodes, values: Table, key: str, top: int | None = None) -> Table:

@@ -1,11 +1,10 @@
 """The job behind `similar`."""
 
 from spectra.embedding.similarity import Scored, likeness
-from spectra.formats.side.joining import look_up_on_side
 from spectra.formats.tables import Table
 from spectra.formats.tabular.batches import shown
 from spectra.graph.edges import Nodes
-from spectra.graph.numbering import AMBIGUOUS, UNKNOWN, look_up
+from spectra.graph.numbering import AMBIGUOUS, UNKNOWN, look_up, look_up_on_side
 from spectra.jobs.loading import load
 from spectra.jobs.results import Result, best_first
 from spectra.jobs.task import Task
@@ -44,9 +43,9 @@ def _best(nodes: Nodes, found: Scored, top: int | None) -> Table:
 
 def _one_after_the_other(comm: Comm, parts: list[Table]) -> Table:
     olds = [Ownership.of_counts(comm, len(part["score"])) for part in parts]
-    bounds, moved = Ownership.even(comm, sum(old.total for old in olds)).bounds, []
+    owners, first, moved = Ownership.even(comm, sum(old.total for old in olds)), 0, []
     for part, old in zip(parts, olds, strict=True):
-        new, bounds = Ownership(comm, bounds.clip(0, old.total)), bounds - old.total
+        new, first = owners.within(first, old.total), first + old.total
         moved.append({name: shift(column, old, new) for name, column in part.items()})
     return {name: concatenate([part[name] for part in moved]) for name in parts[0]}
 

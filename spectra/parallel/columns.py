@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spectra.compiled import Array, Bytes, Hashes, Longs
+from spectra.compiled import Array, Bytes, Flags, Hashes, Longs
 
 Text: TypeAlias = Any  # pyarrow.LargeStringArray, without nulls; pyarrow ships no types
 Column: TypeAlias = Any  # Array or Text
@@ -23,6 +23,10 @@ def as_text(column: Column | list[str]) -> Text:
     if isinstance(column, list):
         return pa.array(column, pa.large_string())
     return pc.cast(column, pa.large_string())
+
+
+def as_flags(flags: pa.Array) -> Flags:
+    return flags.to_numpy(zero_copy_only=False)
 
 
 def text_from(offsets: Longs, data: Bytes) -> Text:
@@ -74,7 +78,7 @@ def repeats_previous(column: Column) -> Array:
     """For each item but the first, whether it equals the one before."""
     if not is_text(column):
         return column[1:] == column[:-1]
-    return pc.equal(column[1:], column[:-1]).to_numpy(zero_copy_only=False)
+    return as_flags(pc.equal(column[1:], column[:-1]))
 
 
 def _ordered_bits(keys: Array) -> Hashes:
@@ -95,6 +99,8 @@ def stable_order(keys: Column) -> Longs:
         return pc.sort_indices(keys).to_numpy().astype(int)
     if len(keys) < _FEW_KEYS:
         return np.argsort(keys, kind="stable")
+    if not (keys[1:] < keys[:-1]).any():
+        return np.arange(len(keys))
     packed, width = _ordered_bits(keys), len(keys).bit_length()
     lost = max(0, int(packed.max()).bit_length() + width - 64)
     packed >>= lost

@@ -112,16 +112,22 @@ def inverse(permutation: Array) -> Indices:
     return put(np.arange(len(permutation), dtype=np.uint32), permutation)
 
 
+def to_owners(owners: Ownership, ids: Array) -> tuple[Route, Indices]:
+    """Collective. The route of items to the owners of their ids, and each arrival's local id."""
+    narrow = ids.astype(np.uint32, copy=False)
+    route = Route(owners.comm, owners.rank_of(narrow))
+    return route, route.send(narrow) - np.uint32(owners.start)
+
+
 def fetch(owners: Ownership, column: Column, ids: Indices) -> Column:
     """Collective. The items of a distributed column at any global ids."""
-    route = Route(owners.comm, owners.rank_of(ids))
-    return route.reply(take(column, route.send(ids) - np.uint32(owners.start)))
+    route, places = to_owners(owners, ids)
+    return route.reply(take(column, places))
 
 
 def place(owners: Ownership, ids: Indices, *columns: Column) -> list[Column]:
     """Collective. Move item k to global position `ids[k]`; all ids together are a permutation."""
-    route = Route(owners.comm, owners.rank_of(ids))
-    places = route.send(ids) - np.uint32(owners.start)
+    route, places = to_owners(owners, ids)
     return [put(route.send(column), places) for column in columns]
 
 

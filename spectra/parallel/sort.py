@@ -8,6 +8,7 @@ from spectra.compiled import Array, Indices
 from spectra.parallel.agree import Comm, total
 from spectra.parallel.columns import Column, concatenate, is_text, lexical_order, put, take
 from spectra.parallel.exchange import Route
+from spectra.parallel.gathering import everywhere
 from spectra.parallel.ownership import Ownership
 
 _SAMPLES_PER_RANK = 256
@@ -25,11 +26,11 @@ def _splitters_below(keys: Sequence[Column], splitters: Sequence[Column]) -> Arr
 def _destinations(comm: Comm, keys: Sequence[Column]) -> Array:
     """A rank for each row, such that lower ranks get lower keys and all get about as many."""
     count = len(keys[0])
-    if (everywhere := total(comm, count)) == 0:
+    if (in_all := total(comm, count)) == 0:
         return np.zeros(count, np.uint32)
-    wanted = -(-_SAMPLES_PER_RANK * comm.size * count // everywhere)
+    wanted = -(-_SAMPLES_PER_RANK * comm.size * count // in_all)
     picks = (np.arange(min(wanted, count)) * _GOLDEN % 1 * count).astype(int)
-    samples = [concatenate(comm.allgather(take(key, picks))) for key in keys]
+    samples = [everywhere(comm, take(key, picks)) for key in keys]
     chosen = lexical_order(samples)[np.arange(1, comm.size) * len(samples[0]) // comm.size]
     splitters = [take(sample, chosen) for sample in samples]
     if is_text(keys[0]):

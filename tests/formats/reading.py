@@ -5,7 +5,8 @@ import logging
 import pytest
 
 from spectra.errors import InputError
-from spectra.formats.reading import expand_inputs, read_edges
+from spectra.formats.inputs import expand_inputs
+from spectra.formats.reading import read_edges
 from spectra.formats.text import files, scanner
 from spectra.graph import edges
 from spectra.graph.build import build_graph

@@ -125,3 +125,10 @@ def test_a_crawl_is_its_edges_and_its_vertices(comm, write, folder):
     for names in (["host"], ["host/vertices", "host/edges"], ["host/*/*.gz"], ["cc-domain-*"]):
         found = read(comm, *(folder / name for name in names))
         assert found == (["org.a", "org.b", "org.c"], [("org.c", "org.b")])
+
+
+def test_the_advice_for_a_dynamic_network_works(comm, write):
+    path = write("out.x", "% asym dynamic\n1 2 +1 5\n1 2 -1 6\n2 1 1 7\n")
+    assert "--format edges --where '3>0' --unweighted" in refusal(comm, path)
+    found = read(comm, path, format="edges", where=("3>0",), unweighted=True)
+    assert found[1] == [("1", "2"), ("2", "1")]

@@ -146,7 +146,7 @@ def test_layouts(comm, write, text, options, links):
         ("a,b\nb,c\nc,d,e\n", "line 3: split at commas, the row has 3 fields, not 2"),
         ('a,b\nb,c\nc,"d\n', "line 3: a quote is not closed"),
         ("a,b\nb,é\n".encode("cp1252"), "line 2: the text is not valid in its encoding; name the"),
-        ("a,b\nb,c\n".encode("utf-16")[:-3], "line 2: the text is not valid"),
+        ("a,b\nb,c\n".encode("utf-16")[:-3], "the text is not valid"),
         ("a,b\n".encode("utf-16-le"), "--encoding utf-16-le"),
         ("# nothing\n", "there are no links"),
         ("source,target\n", "there are no links"),

@@ -39,6 +39,12 @@ def test_what_scipy_writes_reads_back(comm, write, monkeypatch, seed, dense, sym
     assert links_of(build_graph(edges)[0]) == expected
 
 
+def test_scipys_unsigned_field(comm, write):
+    scipy.io.mmwrite(stream := io.BytesIO(), scipy.sparse.coo_array(np.uint32([[0, 7], [0, 0]])))
+    assert b"unsigned-integer" in stream.getvalue()
+    assert read(comm, write("a.mtx", stream.getvalue()))[1] == [("1", "2", 7)]
+
+
 def test_free_format_and_labels(comm, write):
     text = "%%matrixmarket MATRIX Coordinate Pattern General\r\n%note\r\n\r\n 3 3\t2\r\n01 2\r\n2 1"
     path = write("a.mtx", text)

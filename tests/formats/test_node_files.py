@@ -7,7 +7,7 @@ import pytest
 from hypothesis import strategies as st
 
 from spectra.errors import InputError
-from spectra.formats.node_values import read_node_values
+from spectra.formats.side.weights import read_node_values
 from spectra.formats.tables import write_table
 from spectra.options import Reading
 from spectra.parallel.columns import as_text

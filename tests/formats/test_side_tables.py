@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from spectra.errors import InputError
-from spectra.formats.known_values import read_known
-from spectra.formats.node_values import read_node_sets, read_node_values
-from spectra.formats.rankings import read_scores
+from spectra.formats.side.known import read_known
+from spectra.formats.side.scores import read_scores
+from spectra.formats.side.weights import read_node_sets, read_node_values
 from spectra.formats.tables import HeldTable, write_table
 from spectra.options import Reading
 from spectra.parallel.columns import as_text
@@ -152,3 +152,18 @@ def test_a_ranking_in_any_format(comm, folder, suffix):
         read_scores(comm, path, None, None)
     with pytest.raises(InputError, match="correct --column"):
         read_scores(comm, path, "hubs", None)
+
+
+@pytest.mark.parametrize(
+    ("last", "kept"),
+    [("Total,6", []), ("GRAND TOTAL:,6.01", []), ("total,0.5", ["total"]), ("d,6", ["d"])],
+)
+def test_a_closing_row_of_totals_is_no_name(comm, write, last, kept):
+    found = read_scores(comm, write("r.csv", f"node,score\na,3\nb,2\nc,1\n{last}\n"), None, None)
+    assert gather(comm, found.names) == ["a", "b", "c", *kept]
+
+
+def test_a_total_that_is_not_the_sum_is_refused(comm, write):
+    with pytest.raises(InputError, match="line 4: 'Total' could be a row of totals"):
+        read_scores(comm, write("r.csv", "node,score\na,3\nb,2\nTotal,9\n"), None, None)
+    assert known(comm, write("known", "a,1\nb,2\nTotal,3\n")) == {0: 1, 4: 2}

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from mpi4py import MPI
 
 from spectra.errors import InputError
-from spectra.formats.hdf5 import is_hdf5
+from spectra.formats.sizes import is_hdf5
 from spectra.formats.store import read_graph, write_graph
 from spectra.formats.tables import write_table
 from spectra.graph.build import build_graph

@@ -16,7 +16,8 @@ from spectra.errors import InputError, SpectraError
 from spectra.formats import tables
 from spectra.formats.delimited import unescape_formulas
 from spectra.formats.output import check_writable
-from spectra.formats.tables import check_table_name, read_stored_table, write_table
+from spectra.formats.results import read_result
+from spectra.formats.tables import check_table_name, write_table
 from spectra.parallel.columns import as_text
 from tests.gathering import gather, share
 from tests.properties import for_all
@@ -43,7 +44,7 @@ def content_of(path):
 
 def read_rows(comm, path):
     if path.suffix == ".h5":
-        columns = [gather(comm, column) for column in read_stored_table(comm, path).values()]
+        columns = [gather(comm, column) for column in read_result(comm, path).values()]
         return list(zip(*columns, strict=True))
     if path.suffix == ".parquet":
         return [(row["node"], row["score"]) for row in pq.read_table(path).to_pylist()]

@@ -11,7 +11,7 @@ from spectra.errors import InputError
 from spectra.formats.delimited import write_lines
 from spectra.formats.exporters.labels import write_labels
 from spectra.formats.exporters.outgoing import Outgoing
-from spectra.formats.joining import joined
+from spectra.formats.text.splicing import joined
 from spectra.graph.graph import Graph, row_chunks
 from spectra.parallel.agree import anywhere
 from spectra.parallel.columns import Text, as_text, take

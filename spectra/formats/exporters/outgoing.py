@@ -8,7 +8,7 @@ import numpy as np
 
 from spectra.compiled import Longs
 from spectra.formats.delimited import plain_suffix
-from spectra.formats.joining import Part, Picked
+from spectra.formats.text.splicing import Part, Picked
 from spectra.graph.edges import EdgeBlock, Nodes
 from spectra.graph.graph import Graph
 from spectra.graph.rearrange import reversed_links

@@ -8,15 +8,14 @@ import pyarrow.compute as pc
 from spectra.formats.inputs import describe
 from spectra.formats.links import Links
 from spectra.formats.tabular.batches import Batch, Ledger, cell, shown
-from spectra.formats.tabular.cells import as_flags
 from spectra.formats.text.files import TextFile
 from spectra.formats.text.sample import delimiter_name, take_sample
 from spectra.formats.text.scanner import SPACES, WHOLE_LINES, Dialect, Shape
-from spectra.formats.text.sharing import Table, read_rows
+from spectra.formats.text.sharing import TextPlan, read_rows
 from spectra.formats.text.words import split_words
 from spectra.options import Reading
 from spectra.parallel.agree import Comm, on_root
-from spectra.parallel.columns import as_text, offsets_of, take
+from spectra.parallel.columns import as_flags, as_text, offsets_of, take
 from spectra.parallel.stages import note
 
 _LINES = Dialect(WHOLE_LINES, quotes=False)
@@ -80,4 +79,6 @@ def read(comm: Comm, files: Sequence[TextFile], reading: Reading) -> Links:
             _add(links, batch, delimiter)
         return links
 
-    return read_rows(comm, files, Table(_LINES, Shape([0], 1)), collect, reading.skip_bad_rows)[0]
+    return read_rows(comm, files, TextPlan(_LINES, Shape([0], 1)), collect, reading.skip_bad_rows)[
+        0
+    ]

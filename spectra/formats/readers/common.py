@@ -11,13 +11,13 @@ from spectra.formats.links import Links
 from spectra.formats.room import check_declared_size
 from spectra.formats.tabular.batches import Batch, Ledger, shown
 from spectra.formats.tabular.cells import indexed, weighed
-from spectra.formats.tabular.layout import filled
+from spectra.formats.tabular.sample import filled
 from spectra.formats.text.fields import ALL_COMMENTS
 from spectra.formats.text.files import TextFile
 from spectra.formats.text.parts import Heading
 from spectra.formats.text.sample import take_sample
 from spectra.formats.text.scanner import SPACES, Dialect, Shape
-from spectra.formats.text.sharing import Table, read_rows
+from spectra.formats.text.sharing import TextPlan, read_rows
 from spectra.options import Reading
 from spectra.parallel.agree import Comm, total
 
@@ -105,7 +105,7 @@ def read_coordinates(
         return links, count + ledger.skipped
 
     shape = Shape(range(2 + weighted), 2 + values, 2 + values, weight=2)
-    table = Table(NUMBERS, shape, Heading(rows=1))
+    table = TextPlan(NUMBERS, shape, Heading(rows=1))
     (links, count), _ = read_rows(comm, [file], table, collect, reading.skip_bad_rows)
     return links, total(comm, count)
 

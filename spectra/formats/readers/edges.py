@@ -8,13 +8,15 @@ from spectra.formats.inputs import describe
 from spectra.formats.links import Links
 from spectra.formats.tabular.batches import Batch, Ledger
 from spectra.formats.tabular.cells import uses_decimal_commas
-from spectra.formats.tabular.layout import Layout, Sample, find_layout, shows_header
+from spectra.formats.tabular.header import shows_header
+from spectra.formats.tabular.layout import Layout, find_layout
 from spectra.formats.tabular.link_rows import LinkRows
+from spectra.formats.tabular.sample import Sample
 from spectra.formats.text.files import TextFile
 from spectra.formats.text.parts import Heading, first_with_rows
 from spectra.formats.text.sample import delimiter_name, link_delimiter, take_sample
 from spectra.formats.text.scanner import WHOLE_LINES, Dialect, Shape
-from spectra.formats.text.sharing import Table, read_rows
+from spectra.formats.text.sharing import TextPlan, read_rows
 from spectra.options import Reading
 from spectra.parallel.agree import Comm, on_root, total
 from spectra.parallel.stages import counted, note
@@ -85,7 +87,7 @@ def read_counting_rows(
     heading = Heading(layout.header, plan.remarks + layout.heading_rows, plan.remarks > 0)
     if len(files) > 1:
         heading = replace(heading, shows_header=partial(shows_header, reading))
-    table = Table(plan.dialect, shape, heading, " or check --delimiter")
+    table = TextPlan(plan.dialect, shape, heading, " or check --delimiter")
     (rows, count), _ = read_rows(comm, files, table, collect, reading.skip_bad_rows)
     return rows.finish(comm, plan.first_rows), total(comm, count)
 

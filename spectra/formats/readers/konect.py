@@ -27,7 +27,7 @@ def _heading(file: TextFile) -> tuple[str, str, list[int]]:
     if banner[2] == "dynamic":
         raise InputError(
             f"{file.name}, line 1: a dynamic network lists additions and removals, not links; "
-            "for all that were ever added, pass --format edges --where 3=1 --unweighted"
+            "for all that were ever added, pass --format edges --where '3>0' --unweighted"
         )
     has_sizes = re.fullmatch(r"%(\s+[0-9]{1,19}){3}", second)
     return banner[1], banner[2], list(map(int, second.split()[1:])) if has_sizes else []

@@ -21,18 +21,18 @@ from spectra.formats.readers.common import (
     stated_sizes,
 )
 from spectra.formats.tabular.batches import Batch, Ledger
-from spectra.formats.tabular.cells import as_flags, indexed, weighed
+from spectra.formats.tabular.cells import indexed, weighed
 from spectra.formats.text.fields import NO_COMMENTS
 from spectra.formats.text.files import TextFile
 from spectra.formats.text.parts import Heading
 from spectra.formats.text.sample import take_sample
 from spectra.formats.text.scanner import WHOLE_LINES, Dialect, Shape
-from spectra.formats.text.sharing import Table, read_rows
+from spectra.formats.text.sharing import TextPlan, read_rows
 from spectra.formats.text.words import split_words
 from spectra.graph.edges import drain
 from spectra.options import Reading
 from spectra.parallel.agree import Comm, on_root, total
-from spectra.parallel.columns import as_text, offsets_of, take
+from spectra.parallel.columns import as_flags, as_text, offsets_of, take
 from spectra.parallel.exchange import Route
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import counted, note
@@ -196,5 +196,5 @@ def read(comm: Comm, files: Sequence[TextFile], reading: Reading) -> Links:
             lists.add(batch)
         return lists
 
-    table = Table(_LINES, Shape([0], 1), Heading(rows=heading.rows))
+    table = TextPlan(_LINES, Shape([0], 1), Heading(rows=heading.rows))
     return _links(comm, file, read_rows(comm, [file], table, collect)[0], reading)

@@ -21,14 +21,14 @@ from spectra.formats.tabular.cells import weighed
 from spectra.formats.text.files import TextFile
 from spectra.formats.text.parts import Heading
 from spectra.formats.text.scanner import Shape
-from spectra.formats.text.sharing import Table, read_rows
+from spectra.formats.text.sharing import TextPlan, read_rows
 from spectra.options import Reading
 from spectra.parallel.agree import Comm, on_root
 from spectra.parallel.columns import offsets_of
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import counted, note
 
-_VALUES = {"pattern": 0, "integer": 1, "real": 1, "double": 1, "complex": 2}
+_VALUES = {"pattern": 0, "integer": 1, "unsigned-integer": 1, "real": 1, "double": 1, "complex": 2}
 _SYMMETRIES = ("general", "symmetric", "skew-symmetric", "hermitian")
 
 
@@ -100,7 +100,7 @@ def _read_array(comm: Comm, file: TextFile, matrix: _Matrix, reading: Reading) -
             count += len(batch)
         return nonzeros, count
 
-    table = Table(NUMBERS, Shape([0], 1, 1), Heading(rows=1))
+    table = TextPlan(NUMBERS, Shape([0], 1, 1), Heading(rows=1))
     (nonzeros, count), ledger = read_rows(comm, [file], table, collect)
     owners = Ownership.of_counts(comm, count)
     check_count(matrix.place, matrix.entries, owners.total)

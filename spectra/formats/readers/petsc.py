@@ -32,7 +32,7 @@ from spectra.parallel.stages import counted, note
 
 _KIND = "a PETSc matrix"
 _MATRIX = 1211216
-_FOLLOWERS = range(1211211, 1211225)  # the class ids of whatever may be stored next
+_FOLLOWERS = range(1211211, 1211226)  # the class ids of whatever may be stored next
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,9 @@ from spectra.formats.readers.common import only_file
 from spectra.formats.tabular.batches import Batch, Ledger, shown
 from spectra.formats.tabular.cells import uses_decimal_commas
 from spectra.formats.tabular.column_words import plain
-from spectra.formats.tabular.layout import Layout, Sample, find_layout
+from spectra.formats.tabular.layout import Layout, find_layout
 from spectra.formats.tabular.link_rows import LinkRows
+from spectra.formats.tabular.sample import Sample
 from spectra.formats.text import scanner
 from spectra.formats.text.files import TextFile
 from spectra.formats.text.sample import SAMPLE_ROWS

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 
 from spectra.compiled import Doubles, Flags
 from spectra.formats.tabular.batches import Ledger
-from spectra.formats.tabular.cells import as_flags, blank, numbers_in
+from spectra.formats.tabular.cells import blank, numbers_in
 from spectra.formats.tabular.column_words import NODES, WEIGHTS, is_one_of, plain
-from spectra.parallel.columns import Column, as_text, is_text
+from spectra.parallel.columns import Column, as_flags, as_text, is_text
 
 Role: TypeAlias = Literal["set", "side", "node", "value"]
 SETS = ["set", "topic", "group", "category", "class", "vector"]

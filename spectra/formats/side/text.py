@@ -1,35 +1,33 @@
 """A side table as text: its delimiter, its header and its rows."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
+import numpy as np
 import pyarrow.compute as pc
 
 from spectra.compiled import Flags
 from spectra.formats.delimited import unescape_formulas
 from spectra.formats.detection import check_is_text
-from spectra.formats.node_lists import joined_text
+from spectra.formats.kinds import result_columns
 from spectra.formats.side.forms import Form, Role, SideTable, pick_columns
-from spectra.formats.tabular.batches import Batch, Ledger
-from spectra.formats.tabular.cells import blank, named, uses_decimal_commas
-from spectra.formats.tabular.layout import TITLE_ROWS, Sample, filled, is_float
+from spectra.formats.tabular.batches import shown
+from spectra.formats.tabular.cells import blank, is_float, text_columns, uses_decimal_commas
+from spectra.formats.tabular.sample import TITLE_ROWS, Sample, filled
 from spectra.formats.text.files import TextFile
 from spectra.formats.text.parts import Heading
 from spectra.formats.text.sample import find_delimiter, take_sample
 from spectra.formats.text.scanner import SPACES, WHOLE_LINES, Dialect, Shape
-from spectra.formats.text.sharing import Table, read_rows
-from spectra.parallel.agree import Comm, on_root
-from spectra.parallel.columns import Text, as_text
+from spectra.formats.text.sharing import TextPlan, read_rows
+from spectra.parallel.agree import Comm, largest, on_root, totals
 from spectra.parallel.stages import counted, note
 
 AreNodes: TypeAlias = Callable[[list[str]], Flags]  # collective
 NAME_AND_WEIGHT = r"(?s)^(?P<name>.*[^\s,;])[\s,;]+(?P<weight>[^\s,;]+)$"
-_RESULT_HEADER = re.compile(
-    rb"((set|side)[\t,])*node[\t,]"
-    rb"((score|core|order|component|hub[\t,]authority|(?P<common>value))\r?\n"
-    rb"|x1[\t,\n]|rank_a[\t,]rank_b|cluster[\t,]path|value[\t,]confidence)"
-)
+_TOTAL = r"(?i)(grand |sub)?(totals?|sum)|summe|gesamt(ergebnis)?|total général|totale|totaal"
+_ROUNDING = 0.01  # how far a total may be from the sum of rounded cells
 
 
 def _plan(file: TextFile, form: Form) -> tuple[Dialect, Sample]:
@@ -87,46 +85,61 @@ def _heading(sample: Sample, form: Form, are_nodes: AreNodes) -> Heading:
 
 def _layout(
     sample: Sample, heading: Heading, form: Form, delimiter: str
-) -> tuple[dict[Role, int], Shape]:
+) -> tuple[dict[Role, int], tuple[int, int]]:
+    """Each role's column, and the fewest and the most fields that a row may have."""
     header, body = list(heading.header or ()), sample.below(heading.rows)
     if delimiter == WHOLE_LINES:
-        return {"node": 0}, Shape([0], 1, 2)
+        return {"node": 0}, (1, 2)
     if len(header) < 2 and not (form.column and sample.rows):
         places = {role: k for k, role in enumerate(form.roles)}
-        return places, Shape(range(len(places)), form.fewest, len(places))
+        return places, (form.fewest, len(places))
     picked = pick_columns(header, form, lambda k: any(map(is_float, body.column(k))))
     if picked is None:
         raise sample.below(max(0, heading.rows - 1)).unclear(*form.doubt())
     last_name = max(k for role, k in picked.items() if role != "value")
     ends_in_value = picked.get("value", len(header) - 1) == len(header) - 1 == last_name + 1
     fewest = last_name + 1 if ends_in_value or "value" not in picked else len(header)
-    return picked, Shape(list(picked.values()), fewest, len(header))
+    return picked, (fewest, len(header))
+
+
+def _drop_total(comm: Comm, table: SideTable, form: Form, are_nodes: AreNodes) -> None:
+    """Collective. A spreadsheet may close with the sum of its values, under a name like Total."""
+    names, ledger = table.columns["node"], table.ledger
+    lasts = comm.allgather(names[-1:].to_pylist())
+    rank = max((rank for rank, last in enumerate(lasts) if last), default=0)
+    if not lasts[rank] or not re.fullmatch(_TOTAL, name := lasts[rank][0].rstrip(":")):
+        return
+    if are_nodes(lasts[rank])[0]:
+        return
+    rows, numbers = len(names) - (comm.rank == rank), table.numbers()
+    claimed, others = comm.bcast(numbers[rows:].sum(), rank), numbers[:rows]
+    others = others[np.isfinite(others)]
+    summed, count = totals(comm, others.sum(), len(others))
+    if count > 1 and summed and abs(claimed - summed) <= _ROUNDING * abs(summed):
+        note(f"{table.name}: left out the last row, {shown(name)}, which is the sum of the others")
+        table.columns = {role: column[:rows] for role, column in table.columns.items()}
+    elif form.kind == "score" and count and claimed > largest(comm, others.max(initial=-np.inf)):
+        # The other kinds have a graph to say that this is no node.
+        doubt = f"{shown(name)} could be a row of totals; remove it, or move it up if it is a name"
+        ledger.reject_kept(np.arange(len(names)) == rows, lambda _: doubt)
+        ledger.settle(comm)
 
 
 def read_text(comm: Comm, file: TextFile, form: Form, are_nodes: AreNodes) -> SideTable:
     """Collective."""
     on_root(comm, lambda: check_is_text(file))
-    result = _RESULT_HEADER.match(on_root(comm, lambda: file.start(64)))
-    if result and not result["common"] and file.suffix in (".tsv", ".csv") and not file.is_pipe:
+    result = on_root(comm, lambda: result_columns(file))
+    if result not in ([], ["value"]) and file.suffix in (".tsv", ".csv") and not file.is_pipe:
         file = TextFile(file.path)  # --encoding speaks of the user's own files
     dialect, sample = on_root(comm, lambda: _plan(file, form))
     heading = _heading(sample, form, are_nodes)
     if heading.rows > 1:
         note(f"{file.name}: took {counted(heading.rows, 'row')} for a title and a header")
-    places, shape = _layout(sample, heading, form, dialect.delimiter)
+    places, widths = _layout(sample, heading, form, dialect.delimiter)
     roles = sorted(places, key=lambda role: role == "value")
-    shape = Shape([places[role] for role in roles], shape.fewest, shape.most)
-
-    def collect(batches: Iterator[Batch], ledger: Ledger) -> list[Text]:
-        parts: list[list[Text]] = [[] for _ in roles]
-        for batch in batches:
-            batch = named(batch, ledger, len(roles) - ("value" in roles))
-            ledger.keep(batch)
-            for part, column in zip(parts, batch.columns, strict=True):
-                part.append(as_text(column))
-        return list(map(joined_text, parts))
-
-    columns, ledger = read_rows(comm, [file], Table(dialect, shape, heading), collect)
+    plan = TextPlan(dialect, Shape([places[role] for role in roles], *widths), heading)
+    collect = partial(text_columns, width=len(roles), names=len(roles) - ("value" in roles))
+    columns, ledger = read_rows(comm, [file], plan, collect)
     if result and file.suffix == ".csv":
         columns = list(map(unescape_formulas, columns))
     table = SideTable(ledger, dict(zip(roles, columns, strict=True)))
@@ -139,4 +152,5 @@ def read_text(comm: Comm, file: TextFile, form: Form, are_nodes: AreNodes) -> Si
         optional = not body.column(k) or any(len(row) <= k for row in body.rows)
         if form.kind == "weight" and optional:
             table.columns["value"] = pc.if_else(blank(values), "1", values)
+        _drop_total(comm, table, form, are_nodes)
     return table

@@ -11,7 +11,15 @@ import pyarrow.compute as pc
 from spectra.compiled import Doubles, Flags
 from spectra.errors import InputError
 from spectra.formats.tabular.batches import Batch, Ledger, cell, shown
-from spectra.parallel.columns import Column, Text, as_text, is_text, text_buffers
+from spectra.parallel.columns import (
+    Column,
+    Text,
+    as_flags,
+    as_text,
+    concatenate,
+    is_text,
+    text_buffers,
+)
 
 _EXPONENT = r"([eE][+-]?[0-9]+)?"
 _POINTED = rf"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}"
@@ -26,16 +34,16 @@ def is_number(text: str) -> bool:
     return re.fullmatch(f"{_POINTED}|{_DECIMAL_COMMA}|{_GROUPED}", text) is not None
 
 
+def is_float(cell: str) -> bool:
+    return is_number(cell) or cell.lower().lstrip("+-") in ("nan", "inf", "infinity")
+
+
 def uses_decimal_commas(cells: Iterable[str], by_default: bool = False) -> bool:
     """What the first cell that leaves no doubt says."""
     for text in cells:
         if is_number(text) and not re.fullmatch(_EITHER.format(",.") + r"|[^,.]*", text):
             return re.fullmatch(_DECIMAL_COMMA, text) is not None
     return by_default
-
-
-def as_flags(flags: pa.Array) -> Flags:
-    return flags.to_numpy(zero_copy_only=False)
 
 
 def _matches(text: Text, pattern: str) -> pa.Array:
@@ -75,9 +83,21 @@ def named(batch: Batch, ledger: Ledger, count: int) -> Batch:
     for k in range(count):
         if is_text(batch.columns[k]):
             batch = ledger.reject(
-                batch, blank(batch.columns[k]), lambda _: "a name is blank; fill it in"
+                batch,
+                blank(batch.columns[k]),
+                lambda _: "a name is blank; fill it in or remove the row",
             )
     return batch
+
+
+def text_columns(batches: Iterable[Batch], ledger: Ledger, width: int, names: int) -> list[Text]:
+    """All rows as `width` columns, of which the first hold `names`. The ledger keeps the rows."""
+    columns = [[as_text([])] for _ in range(width)]
+    for batch in batches:
+        ledger.keep(batch := named(batch, ledger, names))
+        for parts, cells in zip(columns, batch.columns, strict=True):
+            parts.append(as_text(cells))
+    return list(map(concatenate, columns))
 
 
 def indexed(batch: Batch, ledger: Ledger, k: int, span: range) -> Batch:

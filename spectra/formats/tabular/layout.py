@@ -1,89 +1,22 @@
-"""Which row of a table is its header, and which columns hold the links, in any tabular format."""
+"""Which columns of a table hold the links, in any tabular format."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from itertools import takewhile
+from dataclasses import dataclass
 
-from spectra.errors import InputError, guess
+from spectra.errors import guess
 from spectra.formats.tabular.batches import shown
-from spectra.formats.tabular.cells import Condition, is_number
+from spectra.formats.tabular.cells import Condition, is_float
 from spectra.formats.tabular.column_words import (
-    NODES,
     PARTIES,
     SOURCES,
     TARGETS,
     WEIGHTS,
-    is_one_of,
     plain,
 )
+from spectra.formats.tabular.header import columns_of, heading_rows_of, names_both_ends
+from spectra.formats.tabular.sample import Row, Sample, filled
 from spectra.options import Reading
-
-TITLE_ROWS = 20  # how far down a header is looked for
-_SHOWN_ROWS, _SHOWN_COLUMNS = 4, 16
-Row = Sequence[str]
-
-
-def filled(row: Row) -> list[str]:
-    """A row without the empty cells at its end."""
-    return list(row[: max((k + 1 for k, cell in enumerate(row) if cell), default=0)])
-
-
-@dataclass(frozen=True)
-class Sample:
-    """The first rows of a file that hold anything, and the lines on which they stand."""
-
-    name: str
-    rows: Sequence[Row]
-    lines: Sequence[int]
-    is_whole: bool = True  # no other part follows
-    unit: str = "line"
-    prose: Sequence[int] = ()  # the lines that have a space after a comma, as a phrase does
-
-    def below(self, count: int) -> "Sample":
-        return replace(self, rows=self.rows[count:], lines=self.lines[count:])
-
-    def column(self, k: int) -> list[str]:
-        """The cells that are not empty."""
-        return [row[k] for row in self.rows if k < len(row) and row[k]]
-
-    def is_numeric(self, k: int) -> bool:
-        cells = self.column(k)
-        return bool(cells) and all(map(is_number, cells))
-
-    def remarks(self) -> int:
-        """How many first rows are one cell like `#note`, which is a name but cannot be a link."""
-        marked = (len(filled(row)) == 1 and row[0].startswith(("#", "%")) for row in self.rows[:-1])
-        return len(list(takewhile(bool, marked)))
-
-    def title_rows(self) -> int:
-        """In a list of nodes: how many single cells stand above a row of usual headings."""
-        for k, row in enumerate(self.rows[:TITLE_ROWS]):
-            if len(cells := filled(row)) > 1:
-                return k if all(is_one_of(cell, NODES + WEIGHTS) for cell in cells[:2]) else 0
-        return 0
-
-    def unclear(self, doubt: str, mend: str) -> InputError:
-        """A refusal that shows the first rows."""
-        rows = (
-            f"\n  {self.unit} {line}: " + " | ".join(map(shown, row[:_SHOWN_COLUMNS]))
-            for line, row in zip(self.lines[:_SHOWN_ROWS], self.rows, strict=False)
-        )
-        place = f"{self.name}, {self.unit} {self.lines[0]}"
-        return InputError(f"{place}: {doubt}; {mend}" + "".join(rows))
-
-    def unclear_header(self) -> InputError:
-        return self.unclear("cannot tell if this is a header", "pass --header or --no-header")
-
-    def has_text_above_numbers(self) -> bool:
-        first, rest = self.rows[0], self.below(1)
-        return any(
-            cell and not is_float(cell) and rest.is_numeric(k) for k, cell in enumerate(first)
-        )
-
-
-def is_float(cell: str) -> bool:
-    return is_number(cell) or cell.lower().lstrip("+-") in ("nan", "inf", "infinity")
 
 
 @dataclass(frozen=True)
@@ -116,68 +49,11 @@ class Layout:
         return shown(self.header[k]) if self.header and self.header[k] else f"column {k + 1}"
 
 
-def _columns_of(header: Row, words: list[str]) -> list[int]:
-    return [k for k, cell in enumerate(header) if is_one_of(cell, words)]
-
-
-def names_both_ends(row: Row) -> bool:
-    directed = bool(_columns_of(row, SOURCES)) + bool(_columns_of(row, TARGETS))
-    return directed + len({plain(row[k]) for k in _columns_of(row, PARTIES)}) >= 2
-
-
 def _end_flags(reading: Reading) -> list[tuple[str, str | None]]:
     return [
         ("--rows", reading.rows) if reading.rows else ("--source", reading.source),
         ("--columns", reading.columns) if reading.columns else ("--target", reading.target),
     ]
-
-
-def _is_title(sample: Sample, count: int, header_is_promised: bool) -> bool:
-    """A title has fewer cells than the header, unless it is a phrase that was split by chance."""
-    table = sample.rows[count:]
-    wide = [k for k in range(count) if sum(map(bool, sample.rows[k])) >= sum(map(bool, table[0]))]
-    if len(wide) != 1:
-        return not wide
-    row = sample.rows[wide[0]]
-    is_phrase = (
-        len(row) > len(table[0])
-        or any(" " in cell for cell in row)
-        or (sample.lines[wide[0]] in sample.prose and sample.lines[count] not in sample.prose)
-        or (header_is_promised and not _recurs(table[0], table[1:]))
-    )
-    return is_phrase and not _recurs(row, table)
-
-
-def _recurs(row: Row, others: Sequence[Row]) -> bool:
-    names = {cell for cell in row if cell and not is_float(cell)}
-    return any(not names.isdisjoint(other) for other in others)
-
-
-def _heading_rows(sample: Sample, reading: Reading, asked: set[str]) -> int | None:
-    """How many rows a header and its title take up, or None if the sample cannot tell."""
-    if reading.header is False:
-        return 0
-    for k, row in enumerate(sample.rows[:TITLE_ROWS]):
-        if asked and asked <= set(map(plain, row)):
-            return k + 1
-        if names_both_ends(row) and _is_title(sample, k, bool(reading.header)):
-            return k + 1
-    titles = next((k for k, row in enumerate(sample.rows) if sum(map(bool, row)) > 1), 0)
-    table = sample.below(titles)
-    if reading.header or asked:
-        return titles + 1
-    if any(map(is_number, table.rows[0])) or (len(table.rows) == 1 and sample.is_whole):
-        return 0
-    recurs = _recurs(table.rows[0], table.rows[1:])
-    if not table.has_text_above_numbers():
-        return 0 if recurs or titles else None
-    if recurs:
-        raise table.unclear_header()
-    return titles + 1
-
-
-def shows_header(reading: Reading, sample: Sample) -> bool:
-    return bool(_heading_rows(sample, reading, set()))
 
 
 def _width(body: Sample) -> int:
@@ -226,7 +102,7 @@ class _Chooser:
         return [k for k in (used if len(used) > 1 else range(self.width)) if k not in taken]
 
     def _worded(self, words: list[str], taken: Sequence[int | None]) -> list[int]:
-        return [k for k in _columns_of(self.header, words) if k not in taken]
+        return [k for k in columns_of(self.header, words) if k not in taken]
 
     def _end(self, words: list[str], other: int | None, taken: Sequence[int | None]) -> int | None:
         """The column that the words name. Crawlers list both a Destination and an HTML Target."""
@@ -303,7 +179,7 @@ def find_layout(sample: Sample, reading: Reading, has_header: bool = False) -> L
     flags = [wanted for _, wanted in _end_flags(reading)] + [reading.weight]
     flags += [condition.column for condition in conditions]
     asked = {plain(wanted) for wanted in flags if wanted and not wanted.isdecimal()}
-    heading_rows = 1 if has_header else _heading_rows(sample, reading, asked)
+    heading_rows = 1 if has_header else heading_rows_of(sample, reading, asked)
     chooser = _Chooser(sample, heading_rows or 0, reading)
     weight = None if reading.weight is None else chooser.find("--weight", reading.weight)
     ends = chooser.ends(weight)

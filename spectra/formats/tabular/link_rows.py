@@ -8,10 +8,11 @@ import pyarrow.compute as pc
 from spectra.formats.delimited import unescape_formulas
 from spectra.formats.links import Links
 from spectra.formats.tabular.batches import Batch
-from spectra.formats.tabular.cells import as_flags, named, weighed
-from spectra.formats.tabular.layout import Layout, Sample
+from spectra.formats.tabular.cells import named, weighed
+from spectra.formats.tabular.layout import Layout
+from spectra.formats.tabular.sample import Sample
 from spectra.parallel.agree import Comm, total
-from spectra.parallel.columns import Column, as_text, is_text, text_parts
+from spectra.parallel.columns import Column, as_flags, as_text, is_text, text_parts
 from spectra.parallel.stages import counted, note
 
 

@@ -13,12 +13,12 @@ import pyarrow.parquet as pq
 from spectra.errors import InputError
 from spectra.formats.binary import reading_binary
 from spectra.formats.tabular.batches import Batch, Ledger
-from spectra.formats.tabular.layout import Sample
+from spectra.formats.tabular.sample import Sample
 from spectra.formats.text import scanner
 from spectra.formats.text.files import TextFile
 from spectra.formats.text.sample import SAMPLE_ROWS
-from spectra.parallel.agree import Comm
-from spectra.parallel.columns import Column, as_text, offsets_of
+from spectra.parallel.agree import Comm, agreeing, anywhere
+from spectra.parallel.columns import Column, as_text, is_text, offsets_of
 from spectra.parallel.ownership import Ownership
 
 KIND = "a Parquet table"
@@ -49,6 +49,13 @@ def cells_of(values: Any, is_weight: bool = False) -> Column:
     text = pc.fill_null(as_text(values), "")
     text.validate(full=True)  # Arrow trusts a file's strings to be UTF-8
     return text
+
+
+def _plain(values: Any) -> Column:
+    """Numbers where the type says so. What is missing becomes NaN or blank text."""
+    if pa.types.is_floating(values.type) or pa.types.is_boolean(values.type):
+        return pc.cast(values, pa.float64()).to_numpy(zero_copy_only=False)
+    return cells_of(values)
 
 
 def _holds_cells(field: Any) -> bool:
@@ -136,3 +143,24 @@ def batches_of_share(
                 yield Batch(k, np.arange(len(batch)) + before + 1, columns)
                 if ledger.failed:
                     return
+
+
+def heading_of(file: TextFile) -> tuple[list[str], dict[bytes, bytes]]:
+    """The names of the plain columns, and the file's metadata."""
+    with _opened(file) as table:
+        schema = table.schema_arrow
+    return [field.name for field in schema if _holds_cells(field)], schema.metadata or {}
+
+
+def read_share(comm: Comm, file: TextFile, names: list[str]) -> dict[str, Column]:
+    """Collective. This rank's rows of some columns, whole."""
+    with agreeing(comm), _opened(file) as table:
+        share = Ownership.even(comm, sum(_group_sizes(table)))
+        runs = _batches(table, names, share.start, share.stop) if share.count and names else ()
+        schema = pa.schema(map(table.schema_arrow.field, names))
+        rows = pa.Table.from_batches([batch.select(names) for _, batch in runs], schema)
+        columns = {name: _plain(rows[name].combine_chunks()) for name in names}
+    return {  # a missing integer makes text of its column, which must then be so on every rank
+        name: as_text(column) if anywhere(comm, is_text(column)) else column
+        for name, column in columns.items()
+    }

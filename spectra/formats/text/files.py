@@ -22,6 +22,10 @@ STANDARD_INPUT = Path("-")
 CHUNK_BYTES = 1 << 20
 HEAD_BYTES = 1 << 26  # how much may be held to be looked at
 TO_THE_END = 1 << 62
+BAD_ENCODING = (
+    "the text is not valid in its encoding; "
+    "name the right one with --encoding, such as cp1252 or utf-16-le"
+)
 _BANNER_BYTES = 1 << 12
 
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
@@ -39,14 +43,6 @@ _MARKS = {  # UTF-32 first: its little-endian mark starts like UTF-16's
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8",
 }
-
-
-def _mark_invalid(error: Any) -> tuple[str, int]:
-    """What cannot be decoded becomes invalid UTF-8, which the scanner reports with its line."""
-    return "\udcff", error.end
-
-
-codecs.register_error("spectra.mark", _mark_invalid)
 
 
 class UnreadableError(Exception):
@@ -116,7 +112,7 @@ class TextFile:
                 stream.seek(offset)
                 chunk = b""
             chunk += _next_chunk(stream)
-            decoder = codecs.getincrementaldecoder(self.encoding)("spectra.mark")
+            decoder = codecs.getincrementaldecoder(self.encoding)("surrogateescape")
             self._marks, size = [], 0
             while chunk:
                 text = chunk if self.encoding == "utf-8" else _recoded(decoder, chunk)
@@ -215,7 +211,8 @@ def _next_chunk(stream: Any) -> bytes:
 
 
 def _recoded(decoder: codecs.IncrementalDecoder, chunk: bytes) -> bytes:
+    """An escaped byte comes out as invalid UTF-8, which the scanner reports with its line."""
     try:
         return decoder.decode(chunk, final=not chunk).encode(errors="surrogatepass")
-    except UnicodeError as error:  # UTF-16 without a mark
-        raise UnreadableError(f"{error}; name the right --encoding, such as utf-16-le") from None
+    except UnicodeError:
+        raise UnreadableError(BAD_ENCODING) from None

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from spectra.formats.tabular.column_words import plain
-from spectra.formats.tabular.layout import Row, Sample, filled, names_both_ends
+from spectra.formats.tabular.header import names_both_ends
+from spectra.formats.tabular.sample import Row, Sample, filled
 from spectra.formats.text.files import TextFile
 from spectra.formats.text.sample import take_sample
 from spectra.formats.text.scanner import Dialect

@@ -8,7 +8,7 @@ import numpy as np
 from spectra.errors import InputError
 from spectra.formats.tabular.cells import is_number
 from spectra.formats.tabular.column_words import NODES, WEIGHTS, is_one_of
-from spectra.formats.tabular.layout import Sample
+from spectra.formats.tabular.sample import Sample
 from spectra.formats.text.files import TextFile, UnreadableError
 from spectra.formats.text.scanner import SPACES, Dialect, Scanned, Scanner, Shape
 from spectra.parallel.columns import as_text

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from spectra.compiled import Bytes, Doubles, Longs
-from spectra.formats.joining import Picked, joined
 from spectra.formats.tabular.cells import are_weights, numbers_in
 from spectra.formats.text import fields
-from spectra.formats.text.files import TO_THE_END, UnreadableError
+from spectra.formats.text.files import BAD_ENCODING, TO_THE_END, UnreadableError
+from spectra.formats.text.splicing import Picked, joined
 from spectra.parallel.columns import Column, Text, text_from
 
 ROW_BYTES = 1 << 24
@@ -79,10 +79,7 @@ class Scanner:
         """Add a chunk to what has not been split. Returns whether there was any more."""
         if self._invalid:
             self.line += len(_BREAK.findall(self._text, self._at, self._end))
-            raise UnreadableError(
-                "the text is not valid in its encoding; "
-                "name the right one with --encoding, such as --encoding cp1252"
-            )
+            raise UnreadableError(BAD_ENCODING)
         if self._final:
             return False
         rest = self._text[self._at : self._size]

@@ -29,7 +29,7 @@ _T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
-class Table:
+class TextPlan:
     """How to read the files."""
 
     dialect: Dialect
@@ -51,21 +51,21 @@ class _Share:
     """One attempt of one rank to read its pieces."""
 
     def __init__(
-        self, files: Sequence[TextFile], table: Table, ledger: Ledger, allowance: Allowance
+        self, files: Sequence[TextFile], plan: TextPlan, ledger: Ledger, allowance: Allowance
     ) -> None:
-        self.files, self.table, self.ledger, self.allowance = files, table, ledger, allowance
+        self.files, self.plan, self.ledger, self.allowance = files, plan, ledger, allowance
         self.report: _Report | None = None
         self.error: InputError | None = None
         self.rows = self.folded_rows = 0
 
     def batches(self, pieces: Sequence[Piece], begin: int | None) -> Iterator[Batch]:
-        dialect = self.table.dialect
+        dialect = self.plan.dialect
         for piece in pieces:
             file = self.files[piece.file]
             scanner = Scanner(file.chunks(), dialect)
             try:
                 if piece.start == 0:
-                    list(scanner.batches(Shape(), count=self.table.heading.rows_in(file, dialect)))
+                    list(scanner.batches(Shape(), count=self.plan.heading.rows_in(file, dialect)))
                 elif begin is None:
                     begin = -1  # wrong for certain, should aligning fail
                     offset = file.wind_to(piece.start) - 1
@@ -75,7 +75,7 @@ class _Share:
                 else:
                     scanner = Scanner(file.chunks(begin), dialect, begin)
                 stop = partial(file.text_position, piece.stop)
-                for scanned in scanner.batches(self.table.shape, stop):
+                for scanned in scanner.batches(self.plan.shape, stop):
                     yield self._checked(piece.file, scanned)
                     if self.ledger.failed:
                         break
@@ -104,11 +104,11 @@ class _Share:
     def _misfit(self, width: int) -> str:
         if width == BAD_QUOTES:
             return 'a quote is not closed at the end of its field; write a quote inside one as ""'
-        shape, delimiter = self.table.shape, delimiter_name(self.table.dialect.delimiter)
+        shape, delimiter = self.plan.shape, delimiter_name(self.plan.dialect.delimiter)
         found = f"split at {delimiter}, the row has {counted(width, 'field')}"
         if width < shape.fewest:
-            return f"{found}, not {shape.fewest}; complete it{self.table.advice}"
-        return f"{found}, not {shape.most}; quote names that hold {delimiter}{self.table.advice}"
+            return f"{found}, not {shape.fewest}; complete it{self.plan.advice}"
+        return f"{found}, not {shape.most}; quote names that hold {delimiter}{self.plan.advice}"
 
 
 def _corrections(reports: list[_Report | None]) -> dict[int, int]:
@@ -129,7 +129,7 @@ def _corrections(reports: list[_Report | None]) -> dict[int, int]:
 def read_rows(
     comm: Comm,
     files: Sequence[TextFile],
-    table: Table,
+    plan: TextPlan,
     consume: Callable[[Iterator[Batch], Ledger], _T],
     skip_bad_rows: bool | None = None,
 ) -> tuple[_T, Ledger]:
@@ -144,7 +144,7 @@ def read_rows(
         if comm.rank in pending:
             result: list[_T] = []  # frees an earlier attempt
             ledger = Ledger([file.name for file in files], skip_bad_rows)
-            share = _Share(files, table, ledger, allowance)
+            share = _Share(files, plan, ledger, allowance)
             result.append(consume(share.batches(pieces, pending[comm.rank]), ledger))
         reports = comm.allgather(share.report)
         pending = dict(_corrections(reports))

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow.compute as pc
 
 from spectra.formats.inputs import describe, expand_inputs
-from spectra.formats.node_rows import read_label_rows, read_node_rows
+from spectra.formats.side.declared_rows import read_label_rows, read_node_rows
 from spectra.formats.tabular.batches import Batch, Fault, Ledger, cell, shown
-from spectra.formats.tabular.cells import blank, named
+from spectra.formats.tabular.cells import blank, named, text_columns
 from spectra.formats.text.files import TextFile
 from spectra.graph.edges import Nodes
 from spectra.graph.mentions import Mentions
@@ -45,28 +46,16 @@ class NodeList:
         return self.keys if self.labels is None else replace(self.keys, names=self.labels)
 
 
-def joined_text(parts: Sequence[Text]) -> Text:
-    return concatenate([as_text([]), *parts])
-
-
 def _checked_labels(comm: Comm, name: str, labels: Text) -> Column:
     if twice := total(comm, repeats(comm, labels).sum()):
         note(f"warning: {name} repeats {counted(twice, 'name')}; their nodes are kept apart")
     return of_one_type(comm, labels)
 
 
-def _collect_labels(batches: Iterator[Batch], ledger: Ledger) -> Text:
-    names = []
-    for batch in batches:
-        ledger.keep(batch := named(batch, ledger, 1))
-        names.append(as_text(batch.columns[0]))
-    return joined_text(names)
-
-
 def read_labels(comm: Comm, path: Path, encoding: str | None) -> NodeList:
     """Collective. Row i names the node whose id is i more than a base."""
     file = TextFile(path, encoding)
-    labels, ledger = read_label_rows(comm, file, _collect_labels)
+    (labels,), ledger = read_label_rows(comm, file, partial(text_columns, width=1, names=1))
     owners = Ownership.of_counts(comm, len(labels))
     check_index_width(owners.total)
     lines = ledger.kept_lines() + ledger.lines_before[0]
@@ -98,7 +87,7 @@ def _collect_nodes(batches: Iterator[Batch], ledger: Ledger) -> tuple[Mentions, 
         if len(batch.columns) > 1:
             keys, names = map(as_text, batch.columns)
             labels.append(pc.if_else(blank(names), keys, names))
-    return mentions, joined_text(labels)
+    return mentions, concatenate([as_text([]), *labels])
 
 
 def read_nodes(comm: Comm, paths: Sequence[Path], encoding: str | None) -> NodeList:

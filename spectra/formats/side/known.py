@@ -7,16 +7,16 @@ import pyarrow.compute as pc
 
 from spectra.compiled import Array, Flags, Indices, Longs
 from spectra.errors import InputError
+from spectra.formats.results import Source
 from spectra.formats.side.forms import CLASSES, Form, SideTable
-from spectra.formats.side.joining import coded, read_joined, refuse_strangers, to_owners
-from spectra.formats.side.reading import Source
+from spectra.formats.side.matching import coded, read_joined, refuse_strangers
 from spectra.formats.tabular.batches import cell, shown
-from spectra.formats.tabular.cells import as_flags
 from spectra.formats.tabular.column_words import is_one_of
 from spectra.graph.edges import Nodes
 from spectra.options import Reading
 from spectra.parallel.agree import Comm, anywhere, total
-from spectra.parallel.columns import Text, is_text, take
+from spectra.parallel.columns import Text, as_flags, is_text, take
+from spectra.parallel.exchange import to_owners
 from spectra.parallel.stages import counted, note
 
 # What was meant as a number, even if it cannot be read as one, such as $5, 12% or (1.5).

@@ -1,7 +1,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from spectra.formats.joining import Picked, joined
+from spectra.formats.text.splicing import Picked, joined
 from spectra.parallel.columns import as_text
 from tests.properties import for_all
 

@@ -6,15 +6,16 @@ import numpy as np
 
 from spectra.compiled import Doubles, Indices
 from spectra.errors import InputError
+from spectra.formats.results import Source
 from spectra.formats.side.forms import Form, SideTable
-from spectra.formats.side.joining import coded, read_joined, refuse_strangers, to_owners
-from spectra.formats.side.reading import Source
+from spectra.formats.side.matching import coded, read_joined, refuse_strangers
 from spectra.formats.tabular.batches import Batch, cell, shown
 from spectra.formats.tabular.cells import weighed
 from spectra.graph.edges import Nodes
 from spectra.options import Reading
 from spectra.parallel.agree import anywhere, reduced, total
 from spectra.parallel.columns import Text
+from spectra.parallel.exchange import to_owners
 from spectra.parallel.stages import counted, note
 
 

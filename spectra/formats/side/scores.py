@@ -6,9 +6,10 @@ import numpy as np
 
 from spectra.compiled import Doubles, Flags
 from spectra.errors import InputError
+from spectra.formats.results import Source
 from spectra.formats.side.forms import Form
-from spectra.formats.side.joining import on_second_side
-from spectra.formats.side.reading import Source, read_side_table
+from spectra.formats.side.matching import on_second_side
+from spectra.formats.side.reading import read_side_table
 from spectra.formats.tabular.batches import cell, shown
 from spectra.parallel.agree import Comm, total
 from spectra.parallel.columns import Column, take

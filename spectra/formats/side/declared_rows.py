@@ -11,13 +11,13 @@ from spectra.formats.detection import check_is_text, is_parquet
 from spectra.formats.tabular.batches import Batch, Ledger
 from spectra.formats.tabular.cells import blank, is_number
 from spectra.formats.tabular.column_words import NODES, is_one_of, plain
-from spectra.formats.tabular.layout import Row, Sample, filled
+from spectra.formats.tabular.sample import Row, Sample, filled
 from spectra.formats.text.fields import NO_COMMENTS
 from spectra.formats.text.files import TO_THE_END, TextFile
 from spectra.formats.text.parts import Heading, first_with_rows
 from spectra.formats.text.sample import find_delimiter, take_sample
 from spectra.formats.text.scanner import SPACES, WHOLE_LINES, Dialect, Shape
-from spectra.formats.text.sharing import Table, read_rows
+from spectra.formats.text.sharing import TextPlan, read_rows
 from spectra.parallel.agree import Comm, agreeing, on_root
 from spectra.parallel.columns import as_text
 
@@ -83,7 +83,7 @@ def _shape(body: Sample, header: Row | None) -> Shape:
     return Shape(wanted, max(wanted) + 1, max(len(header), len(wanted)))
 
 
-def _node_table(files: Sequence[TextFile]) -> tuple[Table, bool]:
+def _node_table(files: Sequence[TextFile]) -> tuple[TextPlan, bool]:
     """How to read the files, and whether the first space of a line ends its id."""
     check_is_text(files[0])
     if (first := first_with_rows(files)) is None:
@@ -92,13 +92,13 @@ def _node_table(files: Sequence[TextFile]) -> tuple[Table, bool]:
     sample = take_sample(files[first], dialect)
     heading = _heading(sample)
     if dialect.delimiter != SPACES:
-        return Table(dialect, _shape(sample.below(heading.rows), heading.header), heading), False
+        return TextPlan(dialect, _shape(sample.below(heading.rows), heading.header), heading), False
     if heading.rows:
         lines = take_sample(files[first], Dialect(WHOLE_LINES), heading.rows).rows
         heading = Heading(lines[-1], heading.rows)
     else:
         heading = Heading(shows_header=_words_show_header)
-    return Table(Dialect(WHOLE_LINES), Shape([0], 1), heading), True
+    return TextPlan(Dialect(WHOLE_LINES), Shape([0], 1), heading), True
 
 
 def _split_at_first_space(batch: Batch) -> Batch:
@@ -145,7 +145,7 @@ def read_label_rows(comm: Comm, file: TextFile, consume: Consumer[_T]) -> tuple[
     if on_root(comm, lambda: is_parquet(file)):
         return _read_parquet(comm, [file], _label_column, consume)[:2]
     on_root(comm, lambda: check_is_text(file))
-    table = Table(Dialect(WHOLE_LINES, quotes=False, comments=NO_COMMENTS), Shape([0], 1))
+    table = TextPlan(Dialect(WHOLE_LINES, quotes=False, comments=NO_COMMENTS), Shape([0], 1))
     return read_rows(comm, [file], table, consume)
 
 

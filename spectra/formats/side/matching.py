@@ -1,4 +1,4 @@
-"""Joining the rows of a side table to the nodes of a graph."""
+"""Matching the rows of a side table to the nodes of a graph."""
 
 from dataclasses import replace
 
@@ -6,28 +6,18 @@ import numpy as np
 import pyarrow.compute as pc
 
 from spectra.compiled import Flags, Indices, Longs
+from spectra.formats.results import Source
 from spectra.formats.side.forms import Form, SideTable
-from spectra.formats.side.reading import Source, read_side_table
+from spectra.formats.side.reading import read_side_table
 from spectra.formats.side.text import NAME_AND_WEIGHT
 from spectra.formats.tabular.batches import cell, shown
-from spectra.formats.tabular.cells import as_flags, numbers_in
+from spectra.formats.tabular.cells import numbers_in
 from spectra.graph.edges import Nodes
-from spectra.graph.numbering import AMBIGUOUS, UNKNOWN, look_up
+from spectra.graph.numbering import AMBIGUOUS, UNKNOWN, look_up, look_up_on_side
 from spectra.options import Reading
 from spectra.parallel.agree import Comm
-from spectra.parallel.columns import Column, Text, as_text, concatenate, take
-from spectra.parallel.exchange import Route
-from spectra.parallel.ownership import Ownership
-
-
-def look_up_on_side(nodes: Nodes, wanted: Column, is_column: bool) -> Longs:
-    """Collective. `look_up` among the rows, or the columns, of a bipartite graph."""
-    owners, rows = nodes.owners, nodes.row_count or 0
-    first, stop = (rows, owners.total) if is_column else (0, rows)
-    side = Ownership(owners.comm, owners.bounds.clip(first, stop) - first)
-    names = nodes.names[max(0, first - owners.start) :][: side.count]
-    ids = look_up(Nodes(side, names), wanted)
-    return np.where(ids < 0, ids, ids + first)
+from spectra.parallel.columns import Column, Text, as_flags, as_text, take
+from spectra.parallel.gathering import everywhere
 
 
 def on_second_side(table: SideTable) -> Flags:
@@ -102,15 +92,8 @@ def refuse_strangers(nodes: Nodes, table: SideTable, ids: Longs) -> None:
     table.ledger.reject_kept(ids < 0, reason)
 
 
-def to_owners(owners: Ownership, ids: Longs) -> tuple[Route, Indices]:
-    """Collective. The route of rows to their nodes' ranks, and the local node of each arrival."""
-    narrow = ids.astype(np.uint32)
-    route = Route(owners.comm, owners.rank_of(narrow))
-    return route, route.send(narrow) - np.uint32(owners.start)
-
-
 def coded(comm: Comm, column: Column) -> tuple[Text, Indices]:
     """Collective. The distinct items, whole on all ranks, by first appearance; and each's place."""
     text = as_text(column)
-    distinct = pc.unique(concatenate(comm.allgather(pc.unique(text))))
+    distinct = pc.unique(everywhere(comm, pc.unique(text)))
     return distinct, pc.index_in(text, distinct).to_numpy().astype(np.uint32)

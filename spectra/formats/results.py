@@ -1,0 +1,107 @@
+"""Reading the columns of a table by their headings: a result in any format, or any typed table."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow.compute as pc
+
+from spectra.formats.delimited import unescape_formulas
+from spectra.formats.detection import check_is_text, is_parquet
+from spectra.formats.sizes import is_hdf5
+from spectra.formats.tables import HeldTable, Table
+from spectra.formats.tabular.batches import Batch, Ledger, cell, shown
+from spectra.formats.tabular.cells import is_float, numbers_in, uses_decimal_commas
+from spectra.formats.text.files import TextFile
+from spectra.formats.text.parts import Heading
+from spectra.formats.text.sample import find_delimiter, take_sample
+from spectra.formats.text.scanner import Dialect, Shape
+from spectra.formats.text.sharing import TextPlan, read_rows
+from spectra.parallel.agree import Comm, agreeing, on_root
+from spectra.parallel.columns import Column, as_flags, as_text, concatenate
+
+Source: TypeAlias = Path | HeldTable
+Wanted: TypeAlias = Callable[[str], bool]
+_NAME_COLUMNS = "node|side|set|path|label|value|top_.*"  # these may only look numeric
+
+
+def read_typed(
+    comm: Comm,
+    source: TextFile | HeldTable,
+    pick: Callable[[list[str]], list[str]],
+    kinds: Sequence[str] = ("table", "tree"),
+) -> Table | None:
+    """Collective. This rank's rows of the columns picked from the headings, or None for text."""
+    if isinstance(source, HeldTable):
+        with agreeing(comm):
+            return {name: source.columns[name] for name in pick(list(source.columns))}
+    if on_root(comm, lambda: is_hdf5(source.path)):
+        from spectra.formats.hdf5 import StoredColumns  # text in and out needs no h5py
+
+        with StoredColumns(comm, source.path, *kinds) as store:
+            return {
+                name: store.read(name) for name in pick(json.loads(store.attributes["columns"]))
+            }
+    if on_root(comm, lambda: is_parquet(source)):
+        from spectra.formats.tabular.parquet import heading_of, read_share  # slow to import
+
+        return read_share(comm, source, pick(on_root(comm, lambda: heading_of(source))[0]))
+    return None
+
+
+def _numbers(batch: Batch, ledger: Ledger, k: int, decimal_commas: bool) -> Column:
+    cells = batch.columns[k]
+    numbers = numbers_in(cells, decimal_commas)
+    if (is_bad := np.isnan(numbers)).any():
+        is_bad &= ~as_flags(pc.equal(as_text(cells), "nan"))
+    ledger.reject(batch, is_bad, lambda row: f"{shown(cell(cells, row))} is no number; correct it")
+    return numbers.copy()
+
+
+def _holds_numbers(heading: str, cells: list[str]) -> bool:
+    """By most of its first rows, so that a slip among them is reported with its line."""
+    return not re.fullmatch(_NAME_COLUMNS, heading) and 2 * sum(map(is_float, cells)) >= len(cells)
+
+
+def _from_text(comm: Comm, file: TextFile, wanted: Wanted) -> Table:
+    on_root(comm, lambda: check_is_text(file))
+    dialect = Dialect(on_root(comm, lambda: find_delimiter(file)) or "\t")
+    sample = on_root(comm, lambda: take_sample(file, dialect))
+    header, body = sample.rows[0] if sample.rows else [], sample.below(1)
+    if not (chosen := [k for k, name in enumerate(header) if wanted(name)]):
+        return {}
+    numeric = [_holds_numbers(header[k], body.column(k)) for k in chosen]
+    commas = [uses_decimal_commas(body.column(k), dialect.delimiter == ";") for k in chosen]
+
+    def collect(batches: Iterator[Batch], ledger: Ledger) -> list[list[Column]]:
+        parts: list[list[Column]] = [[] for _ in chosen]
+        for batch in batches:
+            for k, column in enumerate(batch.columns):
+                parts[k].append(
+                    _numbers(batch, ledger, k, commas[k]) if numeric[k] else as_text(column)
+                )
+        return parts
+
+    plan = TextPlan(dialect, Shape(chosen, len(header), len(header)), Heading(header, 1))
+    parts, table = read_rows(comm, [file], plan, collect)[0], {}
+    for k, is_numeric in zip(chosen, numeric, strict=True):
+        part = parts.pop(0)
+        column = concatenate([np.empty(0) if is_numeric else as_text([]), *part])
+        escaped = file.suffix == ".csv" and not is_numeric
+        table[header[k]] = unescape_formulas(column) if escaped else column
+    return table
+
+
+def read_result(comm: Comm, source: Source, wanted: Wanted = lambda _: True) -> Table:
+    """Collective. This rank's rows of the wanted columns of a table with a header, in order.
+
+    From a text file, numbers come as float64 and names as text.
+    """
+    given = source if isinstance(source, HeldTable) else TextFile(source)
+    if (table := read_typed(comm, given, lambda names: list(filter(wanted, names)))) is not None:
+        return table
+    assert isinstance(given, TextFile)
+    return _from_text(comm, given, wanted)

@@ -1,0 +1,72 @@
+"""The first rows of a table in any format, as text: what its header and columns are judged by."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+from spectra.errors import InputError
+from spectra.formats.tabular.batches import shown
+from spectra.formats.tabular.cells import is_float, is_number
+from spectra.formats.tabular.column_words import NODES, WEIGHTS, is_one_of
+
+TITLE_ROWS = 20  # how far down a header is looked for
+_SHOWN_ROWS, _SHOWN_COLUMNS = 4, 16
+Row = Sequence[str]
+
+
+def filled(row: Row) -> list[str]:
+    """A row without the empty cells at its end."""
+    return list(row[: max((k + 1 for k, cell in enumerate(row) if cell), default=0)])
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The first rows of a file that hold anything, and the lines on which they stand."""
+
+    name: str
+    rows: Sequence[Row]
+    lines: Sequence[int]
+    is_whole: bool = True  # no other part follows
+    unit: str = "line"
+    prose: Sequence[int] = ()  # the lines that have a space after a comma, as a phrase does
+
+    def below(self, count: int) -> "Sample":
+        return replace(self, rows=self.rows[count:], lines=self.lines[count:])
+
+    def column(self, k: int) -> list[str]:
+        """The cells that are not empty."""
+        return [row[k] for row in self.rows if k < len(row) and row[k]]
+
+    def is_numeric(self, k: int) -> bool:
+        cells = self.column(k)
+        return bool(cells) and all(map(is_number, cells))
+
+    def remarks(self) -> int:
+        """How many first rows are one cell like `#note`, which is a name but cannot be a link."""
+        marked = (len(filled(row)) == 1 and row[0].startswith(("#", "%")) for row in self.rows[:-1])
+        return len(list(takewhile(bool, marked)))
+
+    def title_rows(self) -> int:
+        """In a list of nodes: how many single cells stand above a row of usual headings."""
+        for k, row in enumerate(self.rows[:TITLE_ROWS]):
+            if len(cells := filled(row)) > 1:
+                return k if all(is_one_of(cell, NODES + WEIGHTS) for cell in cells[:2]) else 0
+        return 0
+
+    def unclear(self, doubt: str, mend: str) -> InputError:
+        """A refusal that shows the first rows."""
+        rows = (
+            f"\n  {self.unit} {line}: " + " | ".join(map(shown, row[:_SHOWN_COLUMNS]))
+            for line, row in zip(self.lines[:_SHOWN_ROWS], self.rows, strict=False)
+        )
+        place = f"{self.name}, {self.unit} {self.lines[0]}"
+        return InputError(f"{place}: {doubt}; {mend}" + "".join(rows))
+
+    def unclear_header(self) -> InputError:
+        return self.unclear("cannot tell if this is a header", "pass --header or --no-header")
+
+    def has_text_above_numbers(self) -> bool:
+        first, rest = self.rows[0], self.below(1)
+        return any(
+            cell and not is_float(cell) and rest.is_numeric(k) for k, cell in enumerate(first)
+        )
