@@ -7,7 +7,7 @@ import numpy as np
 
 from spectra.compiled import Doubles
 from spectra.embedding.interpolation import Interpolator
-from spectra.formats.known_values import Known, read_known
+from spectra.formats.side.known import Known, read_known
 from spectra.formats.sizes import stored_size
 from spectra.formats.tables import Table
 from spectra.graph.graph import Graph

@@ -9,8 +9,7 @@ import numpy as np
 
 from spectra.distribute.costs import Costs, predicted_costs
 from spectra.distribute.partition import after_storing, missing_library, partitioned
-from spectra.formats.hdf5 import is_hdf5
-from spectra.formats.sizes import GraphSize
+from spectra.formats.sizes import GraphSize, is_hdf5
 from spectra.formats.store import stored_distribution
 from spectra.formats.tables import Table
 from spectra.graph.graph import Graph

@@ -29,7 +29,7 @@ def _side_vectors(
     vectors: dict[str, Doubles | None] = dict.fromkeys(paths)
     for name, path in paths.items():
         if path:
-            from spectra.formats.node_values import read_node_values  # it has kernels to load
+            from spectra.formats.side.weights import read_node_values  # it has kernels to load
 
             unknown: Literal["skip", "refuse"] = "skip" if name == "start" else "refuse"
             with stage(task.comm, "read"):

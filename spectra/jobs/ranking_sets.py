@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from spectra.compiled import Doubles
-from spectra.formats.node_values import read_node_sets
-from spectra.formats.side.reading import Source
+from spectra.formats.results import Source
+from spectra.formats.side.weights import read_node_sets
 from spectra.formats.sizes import GraphSize
 from spectra.formats.tables import Table
 from spectra.graph.edges import Nodes

@@ -7,7 +7,8 @@ from pathlib import Path
 from spectra.errors import InputError
 from spectra.formats.inputs import describe
 from spectra.formats.kinds import Contents, contents_of
-from spectra.formats.records import Record, read_record, read_result
+from spectra.formats.records import Record, read_record
+from spectra.formats.results import read_result
 from spectra.graph.graph import Graph
 from spectra.jobs.results import name_columns
 from spectra.jobs.task import Task

@@ -8,7 +8,7 @@ import numpy as np
 
 from spectra.compiled import Doubles, Indices
 from spectra.errors import NotConvergedError
-from spectra.formats.node_values import NodeSets
+from spectra.formats.side.weights import NodeSets
 from spectra.graph.graph import Graph
 from spectra.linalg.lanes import LANES, compile_for_blocks
 from spectra.linalg.petsc_options import has_ksp_options

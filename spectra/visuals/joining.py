@@ -5,12 +5,11 @@ import pyarrow.compute as pc
 
 from spectra.compiled import Array, Flags, Longs
 from spectra.formats.tables import Table
-from spectra.formats.tabular.cells import as_flags
 from spectra.graph.edges import Nodes
 from spectra.graph.numbering import look_up
 from spectra.options import require
 from spectra.parallel.agree import Comm, total
-from spectra.parallel.columns import Column, as_text, take
+from spectra.parallel.columns import Column, as_flags, as_text, take
 from spectra.parallel.exchange import fetch
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import counted

@@ -10,10 +10,10 @@ from mpi4py import MPI
 
 from spectra.compiled import Doubles, Flags, Longs
 from spectra.formats.tables import Table
-from spectra.formats.tabular.cells import as_flags, blank, numbers_in
+from spectra.formats.tabular.cells import blank, numbers_in
 from spectra.graph.generators.chance import Chance
 from spectra.parallel.agree import Comm, largest, reduced, smallest, total
-from spectra.parallel.columns import Column, Text, as_text, concatenate, take
+from spectra.parallel.columns import Column, Text, as_flags, as_text, concatenate, take
 from spectra.parallel.exchange import fetch
 from spectra.parallel.gathering import on_first_rank
 from spectra.parallel.ownership import Ownership

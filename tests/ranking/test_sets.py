@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from petsc4py import PETSc
 
 from spectra.errors import InputError, NotConvergedError
-from spectra.formats.node_values import NodeSets
+from spectra.formats.side.weights import NodeSets
 from spectra.graph.build import build_graph
 from spectra.graph.generators.web import generate_web
 from spectra.linalg.rounds import Rounds

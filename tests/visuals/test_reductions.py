@@ -5,7 +5,7 @@ import pytest
 from hypothesis import strategies as st
 
 from spectra.errors import InputError
-from spectra.formats.records import read_result
+from spectra.formats.results import read_result
 from spectra.formats.tables import write_table
 from spectra.graph.build import build_graph
 from spectra.parallel.columns import as_text

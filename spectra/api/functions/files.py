@@ -83,7 +83,7 @@ def load(call: "Call", path: Path) -> Any:
     Example: spectra.load("tree.h5").cut(8)
     """
     from spectra.formats.kinds import contents_of
-    from spectra.formats.records import read_result
+    from spectra.formats.results import read_result
     from spectra.graph.numbering import of_one_type
     from spectra.jobs.results import Result
     from spectra.jobs.trees import cut

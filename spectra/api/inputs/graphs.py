@@ -16,8 +16,8 @@ from spectra.api.inputs.sharing import are_copies, whole
 from spectra.api.keywords import LISTS
 from spectra.api.part import Part
 from spectra.errors import InputError
-from spectra.formats.node_lists import NodeList, read_labels
 from spectra.formats.reading import read_node_list
+from spectra.formats.side.declared import NodeList, read_labels
 from spectra.graph.mentions import Mentions
 from spectra.graph.numbering import number
 from spectra.jobs.task import HeldGraph

@@ -14,11 +14,12 @@ from spectra.api.inputs.sharing import are_copies
 from spectra.api.part import OR_PARTS
 from spectra.errors import InputError
 from spectra.formats.links import Links, numbered
-from spectra.formats.node_lists import NodeList
+from spectra.formats.side.declared import NodeList
 from spectra.formats.tabular.batches import Batch, Ledger
-from spectra.formats.tabular.layout import Layout, Sample, find_layout
+from spectra.formats.tabular.layout import Layout, find_layout
 from spectra.formats.tabular.link_rows import LinkRows
 from spectra.formats.tabular.parquet import cells_of, shown_cells
+from spectra.formats.tabular.sample import Sample
 from spectra.formats.text.sample import SAMPLE_ROWS
 from spectra.graph.edges import Edges
 from spectra.options import Reading, require

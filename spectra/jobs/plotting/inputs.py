@@ -7,7 +7,8 @@ from typing import Any
 
 from spectra.errors import InputError
 from spectra.formats.kinds import Contents, contents_of, subject_of
-from spectra.formats.records import read_record, read_result
+from spectra.formats.records import read_record
+from spectra.formats.results import read_result
 from spectra.formats.tables import HeldTable, Table
 from spectra.jobs.task import Task
 from spectra.options import Distribution, Reading, Stopping, require

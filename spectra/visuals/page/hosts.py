@@ -6,9 +6,8 @@ import pyarrow.compute as pc
 from spectra.compiled import Doubles, Longs
 from spectra.distribute.domains import domain_keys
 from spectra.formats.tables import Table, batches_of
-from spectra.formats.tabular.cells import as_flags
 from spectra.parallel.agree import Comm, total
-from spectra.parallel.columns import Column, Text, as_text, concatenate, is_text, take
+from spectra.parallel.columns import Column, Text, as_flags, as_text, concatenate, is_text, take
 from spectra.parallel.sort import Sorting
 from spectra.parallel.stages import counted
 from spectra.visuals.page.excerpts import Section, foremost, plain_names, plain_numbers
