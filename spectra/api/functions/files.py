@@ -9,15 +9,12 @@ from spectra.options import Distribution, Reading, Stopping, require
 if TYPE_CHECKING:
     from spectra.api.call import Call
 
-# By the columns that a table has. The first match counts.
-_KINDS: list[tuple[set[str], type[results.Result]]] = [
-    ({"set", "node", "score"}, results.SetScores),
-    ({"node", "score"}, results.Scores),
-    ({"node", "hub", "authority"}, results.Hits),
-    ({"node", "x1"}, results.Vectors),
-    ({"node"}, results.NodeValues),
-    (set(), results.Result),
-]
+_TYPES: dict[str | None, type[results.Result]] = {  # by subject
+    "sets": results.SetScores,
+    "scores": results.Scores,
+    "hits": results.Hits,
+    "coordinates": results.Vectors,
+}
 
 
 @public
@@ -82,7 +79,7 @@ def load(call: "Call", path: Path) -> Any:
 
     Example: spectra.load("tree.h5").cut(8)
     """
-    from spectra.formats.kinds import contents_of
+    from spectra.formats.kinds import contents_of, subject_of
     from spectra.formats.results import read_result
     from spectra.graph.numbering import of_one_type
     from spectra.jobs.results import Result
@@ -104,4 +101,5 @@ def load(call: "Call", path: Path) -> Any:
         if "node" in table:
             table["node"] = of_one_type(call.comm, table["node"])
             call.figures.setdefault("nodes", total(call.comm, len(table["node"])))
-    return call.deliver(next(kind for has, kind in _KINDS if has <= set(columns)), Result(table))
+    general = results.NodeValues if "node" in table else results.Result
+    return call.deliver(_TYPES.get(subject_of(columns), general), Result(table))

@@ -30,7 +30,7 @@ _CALLED = {
     "sets": "a ranking for each of several sets",
     "comparison": "a comparison of two rankings",
     "statistics": "a table of statistics",
-    "values": "a table with a value for each node",
+    **dict.fromkeys(("scores", "hits", "values"), "a table with a value for each node"),
     "table": "a table of another kind",
 }
 _A_TREE = "the .h5 file of a clustering, as from `spectra cocluster GRAPH -o tree.h5`"
@@ -56,7 +56,7 @@ _NEEDS: dict[Kind, tuple[set[str], str]] = {
         "what `spectra bench scaling` writes, or the records of a job on several rank counts",
     ),
     "embedding": (
-        {"coordinates", "tree", "clusters", "values", "order", "graph", "table"},
+        {"coordinates", "tree", "clusters", "scores", "hits", "values", "order", "graph", "table"},
         "one result of `spectra embed` or `spectra svd`, and may take a tree or labels too",
     ),
 }
