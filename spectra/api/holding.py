@@ -19,13 +19,13 @@ from spectra.graph.edges import Nodes
 from spectra.jobs.preparing import about, check_files, write_record
 from spectra.jobs.results import NodeResult, Result
 from spectra.parallel.agree import Comm
-from spectra.parallel.columns import Column, as_text, concatenate, is_text, take
-from spectra.parallel.exchange import Route
+from spectra.parallel.columns import Column, as_flags, as_text, concatenate, is_text, take
+from spectra.parallel.exchange import to_owners
 from spectra.parallel.ownership import Ownership
 
 
 def _is_column(table: Table) -> Flags:
-    return pc.equal(table["side"], "column").to_numpy(zero_copy_only=False)
+    return as_flags(pc.equal(table["side"], "column"))
 
 
 def _by_side(table: Table) -> list[Table]:
@@ -49,8 +49,7 @@ def _aligned(comm: Comm, table: Table, side: Side) -> Table:
     positions = side.positions(table["node"]).astype(np.uint32)
     if comm.size == 1 and np.array_equal(positions, owners.ids()):
         return table
-    route = Route(comm, owners.rank_of(positions))
-    arrived = route.send(positions) - np.uint32(owners.start)
+    route, arrived = to_owners(owners, positions)
     rows = np.full(owners.count, len(arrived))
     rows[arrived] = np.arange(len(arrived))
     aligned = {"node": side.names_of(owners.start, owners.stop)}

@@ -8,9 +8,9 @@ import numpy as np
 from spectra.compiled import Array, Flags, Indices, Longs, Out, kernel
 from spectra.graph.edges import Nodes
 from spectra.graph.graph import Graph
-from spectra.graph.ids import translate
+from spectra.graph.ids import localized
 from spectra.parallel.agree import reduced, total
-from spectra.parallel.halo import Halo, localize
+from spectra.parallel.halo import Halo
 from spectra.parallel.sort import Sorting
 
 
@@ -80,9 +80,5 @@ def _image(graph: Graph, halo: Halo, arrangement: Arrangement, pixels: int) -> M
 
 def binned(graph: Graph, arrangements: Sequence[Arrangement], pixels: int) -> list[MatrixImage]:
     """Collective. On every rank, an image of at most `pixels` a side for each arrangement."""
-    halo = Halo(graph.owners, localize(graph.owners, graph.sources))
-    images = [_image(graph, halo, each, pixels) for each in arrangements]
-    if graph.comm.size > 1:
-        translate(graph.sources, halo.global_ids())
-    halo.destroy()
-    return images
+    with localized(graph.owners, graph.sources) as halo:
+        return [_image(graph, halo, each, pixels) for each in arrangements]

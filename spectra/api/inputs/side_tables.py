@@ -16,9 +16,10 @@ from spectra.api.part import OR_PARTS, Part
 from spectra.api.results import Result
 from spectra.errors import InputError
 from spectra.formats.tables import HeldTable, Table
+from spectra.jobs.results import side_column
 from spectra.options import require
 from spectra.parallel.agree import Comm, agreeing, anywhere
-from spectra.parallel.columns import Column, as_text, concatenate, is_text, take
+from spectra.parallel.columns import Column, as_text, concatenate, is_text
 from spectra.parallel.ownership import Ownership
 
 _FORMS = "a path, a dict or Series by name, a list of names, a table, or an array of floats"
@@ -71,7 +72,7 @@ def _by_position(option: str, values: Any, naming: Naming, owners: Ownership) ->
     if not parts:
         return {"node": sides[0].names_of(owners.start, owners.stop), "value": _column(values)}
     names = concatenate(list(map(as_text, parts)) if any(map(is_text, parts)) else parts)
-    side = take(as_text(["row", "column"]), (owners.ids() >= sides[0].count).astype(np.int8))
+    side = side_column(owners.ids() >= sides[0].count)
     return {"side": side, "node": names[owners.start : owners.stop], "value": _column(values)}
 
 
