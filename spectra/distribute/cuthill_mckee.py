@@ -40,7 +40,7 @@ def _visit(
     stop: int,
     is_alone: bool,
     queue: Out[Indices],
-    visits: Out[Longs],
+    visits: Out[Indices],
     parents: Out[Longs],
 ) -> tuple[int, int]:
     """Give the unseen neighbours of the level `queue[:stop]` the first visit that reaches them.
@@ -113,10 +113,10 @@ def _sorted_level(comm: Comm, counts: list[int], keys: Array) -> tuple[Array, Ar
     return order, places[order]
 
 
-def _visits(rounds: Rounds, is_root: Flags, seniority: Longs) -> Longs:
+def _visits(rounds: Rounds, is_root: Flags, seniority: Longs) -> Indices:
     """When each node is visited. The children of one parent go by `seniority`."""
     graph, comm = rounds.graph, rounds.graph.comm
-    visits, parents = np.zeros(graph.count, np.int64), np.full(graph.halo.size, UNREACHED)
+    visits, parents = np.empty(graph.count, np.uint32), np.full(graph.halo.size, UNREACHED)
     queue, level, visited = np.empty(graph.halo.size, np.uint32), np.flatnonzero(is_root), 0
     parents[level] = 0
     counts = np.empty(comm.size, np.int64)
@@ -142,12 +142,12 @@ def _visits(rounds: Rounds, is_root: Flags, seniority: Longs) -> Longs:
 
 def far_ends(waves: Waves, components: Grouping, degrees: Indices, ties: Indices) -> Flags:
     """Collective. In each component, a deepest node of a search from a node of least degree."""
-    heights = -waves.run(distances, components.firsts(degrees, ties)).astype(np.int32)
+    heights = -waves.run(distances, components.firsts(degrees, ties))
     is_deepest = heights == components.by_node(components.least(heights))
     return components.firsts(np.where(is_deepest, degrees, 2**31 - 1), ties)
 
 
-def cuthill_mckee_visits(graph: Adjacency, components: Grouping, ties: Indices) -> Longs:
+def cuthill_mckee_visits(graph: Adjacency, components: Grouping, ties: Indices) -> Indices:
     """Collective. Numbers that put each component in Cuthill-McKee order, from a far end.
 
     Wherever degrees are equal, the lowest of `ties` comes first.
@@ -156,9 +156,12 @@ def cuthill_mckee_visits(graph: Adjacency, components: Grouping, ties: Indices) 
     is_root = far_ends(waves, components, degrees, ties)
 
     def by_depth() -> Indices:
-        return Sorting(graph.comm, [waves.run(distances, is_root) << 32 | ties]).positions()
+        depths = waves.run(distances, is_root).astype(np.int64)
+        return Sorting(graph.comm, [depths << 32 | ties]).positions()
 
     waves.fall_back_on(by_depth)
-    visits = waves.run(_visits, is_root, degrees.astype(np.int64) << 32 | ties)
+    seniority = np.left_shift(degrees, 32, dtype=np.int64)
+    seniority |= ties
+    visits = waves.run(_visits, is_root, seniority)
     waves.destroy()
     return visits

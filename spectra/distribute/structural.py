@@ -41,7 +41,7 @@ def _fiedler_vector(part: Adjacency) -> Doubles:
     from spectra.linalg.laplacian import DENSE_SIZE, Laplacian  # SLEPc is slow to import
 
     size, identities = part.owners.total, Chance(0).words("start", part.tags["tie"].astype(int))
-    start = (part.tags["depth"] << 10) + (identities >> 58).astype(float)  # with a little noise
+    start = 1024.0 * part.tags["depth"] + (identities >> 58).astype(float)  # with a little noise
     if size > DENSE_SIZE:
         identities[:] = 0  # or they would add as much noise again as there is signal
     tolerance = _TOLERANCE if size <= _LARGE else _LOOSE_TOLERANCE
@@ -82,7 +82,7 @@ def by_structure(graph: Graph, order: Literal["rcm", "spectral"]) -> Indices:
     components = Components(pattern)
     if order == "rcm":
         visits = cuthill_mckee_visits(pattern, components, ties)
-        places = (pattern.owners.total - 1 - visits).astype(np.uint32)
+        places = np.uint32(max(pattern.owners.total - 1, 0)) - visits
     else:
         places = Sorting(comm, [_fiedler_values(pattern, components, ties), ties]).positions()
     if not components.are_one():

@@ -74,7 +74,7 @@ def _labels(graph: Adjacency, roots: Indices) -> Indices:
     if graph.comm.size == 1:
         return roots
     owners, labels, hooked = graph.owners, graph.owners.ids(), []
-    here = graph.halo.global_ids().take(roots)
+    here = graph.halo.global_ids()[roots]
     ends = _distinct_pairs(
         here[graph.count :], graph.halo.extended(here[: graph.count])[graph.count :]
     )
@@ -83,7 +83,7 @@ def _labels(graph: Adjacency, roots: Indices) -> Indices:
         ends = _distinct_pairs(*np.split(fetch(owners, labels, np.concatenate(ends)), 2))
     for nodes in reversed(hooked[:-1]):
         labels[nodes] = fetch(owners, labels, labels[nodes])
-    return labels.take(roots[: graph.count])
+    return labels[roots[: graph.count]]
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Lists of neighbours, by a short cut where one rank has the whole graph."""
+"""Lists of neighbours, by short cuts where the graph is simple already, or small."""
 
 from dataclasses import replace
 
@@ -9,13 +9,14 @@ from spectra.graph.adjacency import Adjacency
 from spectra.graph.graph import Graph
 from spectra.graph.lists import in_lists, neighbour_lists, pattern_of
 from spectra.graph.sharing import is_small
+from spectra.parallel.agree import anywhere
 
 
 @kernel
-def _has_loops(offsets: Longs, sources: Indices) -> bool:
+def _has_loops(offsets: Longs, sources: Indices, start: int) -> bool:
     for node in range(len(offsets) - 1):
         for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
-            if sources[k] == node:
+            if sources[k] == start + node:
                 return True
     return False
 
@@ -24,7 +25,10 @@ def _has_loops(offsets: Longs, sources: Indices) -> bool:
 def _list_both_ways(
     offsets: Longs, sources: Indices, out_degrees: Indices, ends: Out[Indices], ids: Out[Indices]
 ) -> None:
-    """Each node's targets go behind room for its sources. Then the lists close up, as simple."""
+    """Each node's targets go behind room for its sources. Then the lists close up, as simple.
+
+    It takes fewer passes than `neighbour_lists`, but holds the links three times.
+    """
     count, earlier = len(out_degrees), 0
     listed_by = np.empty(count, np.uint32)
     for node in range(count):
@@ -49,12 +53,15 @@ def _list_both_ways(
 
 def neighbours_of(graph: Graph, *, keep: bool = False) -> Adjacency:
     """Collective. The graph as undirected and simple. Consumes it, unless it is to `keep`."""
-    is_alone = graph.comm.size == 1
-    if is_alone and graph.undirected and not _has_loops(graph.offsets, graph.sources):
-        return in_lists(replace(graph) if keep else graph)
-    if is_alone and is_small(graph.owners.total, len(graph.sources)):  # it holds the links thrice
+    owners, is_alone = graph.owners, graph.comm.size == 1
+    is_simple = graph.undirected and not anywhere(
+        graph.comm, _has_loops(graph.offsets, graph.sources, owners.start)
+    )
+    if is_alone and not is_simple and is_small(owners.total, len(graph.sources)):
         offsets = np.zeros(len(graph.offsets), np.uint32)
         ids = np.empty(2 * len(graph.sources), np.uint32)
         _list_both_ways(graph.offsets, graph.sources, graph.out_degrees, offsets[1:], ids)
         return in_lists(replace(graph, offsets=offsets, sources=ids[: offsets[-1]]))
-    return neighbour_lists(pattern_of(graph) if keep else graph)
+    if keep:  # a lone rank's ids are local as they stand, so nothing writes to them
+        graph = replace(graph) if is_alone and is_simple else pattern_of(graph)
+    return in_lists(graph) if is_simple else neighbour_lists(graph)

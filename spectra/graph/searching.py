@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spectra.compiled import Flags, Indices, Longs, Out, kernel
+from spectra.compiled import Array, Flags, Indices, Longs, Out, kernel
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.generators.chance import Chance
 from spectra.graph.lists import lists_of, mapped_links
@@ -12,7 +12,10 @@ from spectra.parallel.ownership import Ownership
 from spectra.parallel.sort import Sorting
 
 UNREACHED = QUIET
-_RUN_AHEAD = 1 << 13  # entries read past the level that is due, at the risk of reading them again
+_UNSEEN = np.uint32(2**32 - 1)
+# Entries read past the level that is due, at the risk of reading them again. While no rank
+# corrects another, as along the cut through a mesh, that doubles with each round.
+_RUN_AHEAD, _FARTHEST_AHEAD = 1 << 13, 1 << 18
 _NEIGHBOURHOOD = 16  # nodes, on average
 _FEW_NEIGHBOURHOODS = 32
 
@@ -25,6 +28,7 @@ def _spread(
     seed_keys: Longs,
     step: int,
     due: int,
+    ahead: int,
     keys: Out[Longs],
     queue: Out[Indices],
     posted: Out[Indices],
@@ -38,7 +42,7 @@ def _spread(
         is_queued = head < tail and (seed == len(seeds) or keys[queue[head]] <= seed_keys[seed])
         node = np.int64(queue[head]) if is_queued else seeds[seed]
         key = keys[node] if is_queued else seed_keys[seed]
-        if key > due and read > _RUN_AHEAD:
+        if key > due and read > ahead:
             break
         look_ahead(offsets, ids, queue, head, tail)
         head, seed = head + is_queued, seed + (not is_queued)
@@ -55,14 +59,18 @@ def _spread(
 
 
 @kernel
-def _lower(nodes: Out[Longs], offers: Longs, keys: Out[Longs]) -> int:
-    """Take each offer that is lower. Those nodes move to the front; returns how many they are."""
-    count = 0
+def _lower(nodes: Out[Longs], offers: Longs, keys: Out[Longs]) -> tuple[int, bool]:
+    """Take each offer that is lower, and move those nodes to the front.
+
+    Returns how many they are, and whether any had been reached before.
+    """
+    count, is_correction = 0, False
     for k in range(len(nodes)):
         if offers[k] < keys[nodes[k]]:
+            is_correction |= keys[nodes[k]] != UNREACHED
             keys[nodes[k]], nodes[count] = offers[k], nodes[k]
             count += 1
-    return count
+    return count, is_correction
 
 
 def least_keys(rounds: Rounds, seeds: Longs, first_keys: Longs | int, step: int) -> Longs:
@@ -74,7 +82,7 @@ def least_keys(rounds: Rounds, seeds: Longs, first_keys: Longs | int, step: int)
     keys = np.full(graph.halo.size, UNREACHED)
     keys[seeds] = first_keys
     queue, posted = (np.empty(n + 1, np.uint32) for n in (graph.count, len(graph.halo.ghosts)))
-    least = 0
+    least, ahead = 0, _RUN_AHEAD
     while least != QUIET:
         seed_keys = keys[seeds]
         if (seed_keys[1:] < seed_keys[:-1]).any():
@@ -82,19 +90,59 @@ def least_keys(rounds: Rounds, seeds: Longs, first_keys: Longs | int, step: int)
             seeds, seed_keys = seeds[order], seed_keys[order]
         due = least | (step - 1) if step and graph.comm.size > 1 else UNREACHED
         seed, head, tail, ghosts = _spread(
-            graph.offsets, graph.ids, seeds, seed_keys, step, due, keys, queue, posted
+            graph.offsets, graph.ids, seeds, seed_keys, step, due, ahead, keys, queue, posted
         )
         waiting = seeds[seed:][keys[seeds[seed:]] == seed_keys[seed:]]
         firsts = (*waiting[:1], *queue[head:tail][:1], *posted[:ghosts][:1])
         least = min((keys[each] for each in firsts), default=QUIET)
         nodes, offers, least = rounds.post(posted[:ghosts], keys, least)
-        seeds = np.concatenate([nodes[: _lower(nodes, offers, keys)], waiting, queue[head:tail]])
+        lowered, is_correction = _lower(nodes, offers, keys)
+        ahead = _RUN_AHEAD if is_correction else min(2 * ahead, _FARTHEST_AHEAD)
+        seeds = np.concatenate([nodes[:lowered], waiting, queue[head:tail]])
     return keys[: graph.count]
 
 
-def distances(rounds: Rounds, is_source: Flags) -> Longs:
-    """Collective. How many links each node is from the nearest source, or UNREACHED."""
-    return least_keys(rounds, np.flatnonzero(is_source), 0, 1)
+@kernel
+def _search_alone(offsets: Indices, ids: Indices, is_source: Flags, depths: Out[Indices]) -> None:
+    """Level by level. Once a level has a large share of the entries that are left, it is quicker
+    for each unseen node to look for a neighbour in it, and to stop at the first.
+    """
+    queue, unread = np.empty(len(depths) + 1, np.uint32), len(ids)
+    start = tail = depth = 0
+    for node in range(len(depths)):
+        depths[node], queue[tail] = 0 if is_source[node] else _UNSEEN, node
+        tail += is_source[node]
+    while start < tail:
+        stop, due = tail, 0
+        for node in queue[start:stop]:
+            due += offsets[node + 1] - offsets[node]
+        unread -= due
+        if 2 * due > unread + len(depths):
+            for node in range(len(depths)):
+                if depths[node] == _UNSEEN:
+                    for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
+                        if depths[ids[k]] == depth:
+                            depths[node], queue[tail] = depth + 1, node
+                            tail += 1
+                            break
+        else:
+            for head in range(start, stop):
+                look_ahead(offsets, ids, queue, head, tail)
+                at = queue[head]
+                for k in range(np.uint64(offsets[at]), np.uint64(offsets[at + 1])):
+                    if depths[ids[k]] == _UNSEEN:
+                        depths[ids[k]], queue[tail] = depth + 1, ids[k]
+                        tail += 1
+        start, depth = stop, depth + 1
+
+
+def distances(rounds: Rounds, is_source: Flags) -> Array:
+    """Collective. How far each node of an undirected graph is from the nearest source, or -1."""
+    graph = rounds.graph
+    if graph.comm.size > 1:  # UNREACHED is -1 in its low half
+        return least_keys(rounds, np.flatnonzero(is_source), 0, 1).astype(np.int32)
+    _search_alone(graph.offsets, graph.ids, is_source, depths := np.empty(graph.count, np.uint32))
+    return depths.view(np.int32)
 
 
 def neighbourhood_order(graph: Adjacency, level: int = 0, most: int | None = None) -> Indices:

@@ -90,7 +90,7 @@ def diameter(
             is_source = bounds.sources(-graph.lengths().view(np.int32), ties)
         else:
             is_source = bounds.sources(bounds.remote() if searches % 2 else bounds.central(), ties)
-        depth = bounds.learn(waves.run(distances, is_source).astype(np.int32))  # UNREACHED is -1
+        depth = bounds.learn(waves.run(distances, is_source))
         searches, budget = searches + 1, budget - cost - _LEVEL_COST * min(depth, _MOST_LEVELS)
     waves.destroy()
     return Diameter(bounds.lower, upper, searches)

@@ -134,7 +134,7 @@ def _remainder(lists: Adjacency) -> tuple[Indices, Adjacency | None]:
     doubtful = np.flatnonzero(_between_ghosts(lists.offsets, lists.ids, roots, order, leads_out))
     old, numbers = Ownership.of_counts(comm, len(doubtful)), np.full(lists.count, DROPPED)
     numbers[doubtful] = old.ids()
-    blocks = mapped_links(lists, numbers.take(roots))
+    blocks = mapped_links(lists, numbers[roots])
     links = total(comm, sum(len(block.sources) for block in blocks))
     if links == 0:
         return roots, None
@@ -208,4 +208,4 @@ def strong_components(lists: Adjacency) -> Grouping:
         route = Route(owners.comm, owners.rank_of(names[movers]))
         joined = fetch(owners, labels, leaders[movers])
         labels[route.send(names[movers]) - np.uint32(owners.start)] = route.send(joined)
-    return Grouping(owners, own_roots, labels.take(own_roots))
+    return Grouping(owners, own_roots, labels[own_roots])
