@@ -39,7 +39,8 @@ def encoded(figure: "Figure | None", kind: str) -> bytes:
 
     with io.BytesIO() as buffer, rc_context(_WHILE_SAVING):
         if kind == "png":  # savefig would lay the figure out, and resample its images, twice
-            FigureCanvasAgg(figure).print_png(buffer, pil_kwargs={"compress_level": 3})
+            canvas: Any = FigureCanvasAgg(figure)
+            canvas.print_png(buffer, pil_kwargs={"compress_level": 3})
         else:
             figure.savefig(buffer, format=kind, dpi=figure.dpi, metadata=_METADATA[kind])
         return buffer.getvalue()
