@@ -5,7 +5,13 @@ from functools import partial
 import numpy as np
 
 from spectra.compiled import Array, Doubles, Flags, Hashes
-from spectra.embedding.vectors import Pieces, Vectors, orthonormal, signs
+from spectra.embedding.vectors import (
+    KnownVectors,
+    Vectors,
+    orthonormal,
+    require_normalizable,
+    signs,
+)
 from spectra.graph.components import Components
 from spectra.graph.edges import Nodes
 from spectra.graph.graph import Graph
@@ -13,53 +19,57 @@ from spectra.graph.identities import draws, identities_of
 from spectra.graph.rearrange import reversed_links
 from spectra.linalg.links import LinkMatrix
 from spectra.linalg.spectrum import Operator, largest_pairs
-from spectra.options import require
 from spectra.options.spectral import Decomposition
-from spectra.parallel.agree import Comm, anywhere, totals
+from spectra.parallel.agree import Comm, totals
 from spectra.parallel.stages import stage
 
 _LOPSIDED = 3  # with this many sources to a target, it pays to work on the targets' side
+_FAINT = 1e-6  # past the ones, a squared value is lost in the rounding errors of removing those
 
 
-def _known_vectors(matrix: LinkMatrix, sums: Doubles, identities: Hashes, count: int) -> Array:
-    """A normalized matrix has the value 1 for each component, with the roots of its sums."""
+def _normalizing(matrix: LinkMatrix, identities: Hashes) -> tuple[Doubles, Doubles, KnownVectors]:
+    """The scales and factors of the Gram matrix, and its value 1 for each component."""
+    row_sums = matrix.multiply(np.ones(matrix.columns.count))
+    sums = matrix.multiply_transposed(np.ones(matrix.rows.count))
+    require_normalizable(matrix.comm, np.append(sums, row_sums), 1e150)
     pattern = matrix.pattern()
-    vectors = Pieces(Components(pattern), sums, identities).largest(count)
+    ones = KnownVectors(Components(pattern), sums, identities)
     pattern.destroy()
-    return vectors
+    return sums**-0.5, 1 / row_sums, ones
 
 
-def _nonzero_triplets(matrix: LinkMatrix, identities: Hashes, options: Decomposition) -> Vectors:
-    """`x` is on the sources' side."""
+def nonzero_triplets(
+    matrix: LinkMatrix, identities: Hashes, options: Decomposition, past_ones: bool = False
+) -> Vectors:
+    """Collective. `x` is on the sources' side. `past_ones` skips a normalized matrix's ones."""
     count = min(options.dimensions, matrix.rows.total, matrix.columns.total)
-    identities, known = matrix.on_columns(identities), np.empty((0, matrix.columns.count))
+    identities = matrix.on_columns(identities)
+    known = given = np.empty((0, matrix.columns.count))
     scales = factors = None
     if options.normalize:
-        row_sums = matrix.multiply(np.ones(matrix.columns.count))
-        sums = matrix.multiply_transposed(np.ones(matrix.rows.count))
-        faintest = min(sums.min(initial=1), row_sums.min(initial=1))
-        require(
-            not anywhere(matrix.comm, faintest < 1e-150),
-            "the weights span too many powers of ten to be normalized; try --unweighted",
-        )
-        scales, factors = sums**-0.5, 1 / row_sums
-        known = _known_vectors(matrix, sums, identities, count)
-    gram = partial(matrix.gram, scales=scales, factors=factors)
-    operator = Operator(matrix.columns, gram, options.max_iterations, float(options.normalize))
+        scales, factors, ones = _normalizing(matrix, identities)
+        known, given = (ones.listed, given) if past_ones else (ones.largest(count),) * 2
+    gram = matrix.gram(scales, factors)
+
+    def apply(x: Doubles, result: Doubles) -> None:
+        gram(x, result)
+        if past_ones:
+            ones.remove_unlisted(result)
+
+    ceiling, floor = float(options.normalize), _FAINT * past_ones
+    operator = Operator(matrix.columns, apply, options.max_iterations, ceiling, floor)
     start = partial(draws, identities)
-    found = largest_pairs(operator, start, count - len(known), options.tol, known)
-    values = np.sqrt(np.append(np.ones(len(known)), found.values))
-    x, y = (np.empty((len(values), matrix.nodes.owners.count)) for _ in range(2))
+    found = largest_pairs(operator, start, count - len(given), options.tol, known)
+    values = np.sqrt(np.append(np.ones(len(given)), found.values))
+    x, y = np.zeros((2, len(values), matrix.nodes.owners.count))
     images = np.empty((len(values), matrix.rows.count))
-    for k, vector in enumerate([*known, *found.vectors]):
-        x[k] = matrix.from_columns(vector)
+    for k, vector in enumerate([*given, *found.vectors]):
+        matrix.columns_to_nodes(vector, x[k])
         matrix.multiply(vector, scales, images[k])
-    images /= values[:, None]
-    if factors is not None:
-        images *= np.sqrt(factors)
+        images[k] *= 1 / values[k] if factors is None else np.sqrt(factors) / values[k]
     # The image of a small value's vector carries the rounding errors of the large ones.
     for k, image in enumerate(orthonormal(matrix.comm, images)):
-        y[k] = matrix.from_rows(image)
+        matrix.rows_to_nodes(image, y[k])
     unit = 1.0 if options.normalize else matrix.unit
     return Vectors(unit * values, x, y, found.error, operator.products)
 
@@ -82,7 +92,7 @@ def singular_vectors(graph: Graph, options: Decomposition) -> tuple[Nodes, Vecto
         matrix = LinkMatrix(reversed_links(graph) if is_reversed else graph)
         nodes, identities = matrix.nodes, identities_of(matrix.nodes, 0)
     with stage(comm, "solve"):
-        values, x, y, error, products = _nonzero_triplets(matrix, identities, options)
+        values, x, y, error, products = nonzero_triplets(matrix, identities, options)
         matrix.destroy()
         assert y is not None
         left, right = (y, x) if is_reversed else (x, y)

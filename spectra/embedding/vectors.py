@@ -1,15 +1,18 @@
 """What singular vectors and Laplacian coordinates share. Vectors are rows, cut among the ranks."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from mpi4py import MPI
 
 from spectra.compiled import Array, Doubles, Flags, Hashes
-from spectra.graph.components import Components
-from spectra.parallel.agree import Comm, reduced, total
+from spectra.graph.components import Grouping
+from spectra.options import require
+from spectra.parallel.agree import Comm, anywhere, reduced, total
 
 _EQUAL = 1e-6  # extremes this close in size settle no sign
+_MOST_LISTED = 4  # components; with more, a projection is faster than their vectors
 
 
 class Vectors(NamedTuple):
@@ -20,6 +23,14 @@ class Vectors(NamedTuple):
     y: Array | None
     error: float
     products: int
+
+
+def require_normalizable(comm: Comm, sums: Doubles, most: float) -> None:
+    """Collective. Each of these sums of weights must lie within a factor of `most` from 1."""
+    require(
+        not anywhere(comm, not ((1 / most < sums) & (sums < most)).all()),
+        "the weights span too many powers of ten to be normalized; try --unweighted",
+    )
 
 
 def signs(comm: Comm, vectors: Array) -> Array:
@@ -42,13 +53,13 @@ def orthonormal(comm: Comm, vectors: Array) -> Array:
     return vectors
 
 
-class Pieces:
+class KnownVectors:
     """A graph's components, each of which has an eigenvector that needs no solver.
 
     The vectors cover the first of each rank's nodes, those with `masses`. Collective throughout.
     """
 
-    def __init__(self, components: Components, masses: Doubles, identities: Hashes) -> None:
+    def __init__(self, components: Grouping, masses: Doubles, identities: Hashes) -> None:
         self._components, self._identities = components, identities
         self._padding = 0, components.owners.count - len(masses)
         self._masses = self._sums(masses)
@@ -74,10 +85,23 @@ class Pieces:
                 places[index] = place
         return self._roots * (self._by_node(places) == np.arange(len(chosen))[:, None])
 
+    @cached_property
     def leaders(self) -> Flags:
-        """One node of each component."""
-        return self._components.labels == self._components.owners.ids()
+        """One node of each component, chosen by its name."""
+        keys = (self._identities >> np.uint64(33)).astype(np.uint32)
+        return self._components.firsts(keys, self._components.owners.ids())
 
-    def project(self, x: Doubles) -> Doubles:
-        """On the span of all components' vectors."""
-        return self._roots * self._by_node(self._sums(self._roots * x))
+    @cached_property
+    def listed(self) -> Array:
+        """All the vectors if they are few, for a solver to deflate; otherwise none."""
+        return self.largest(self.count * (self.count <= _MOST_LISTED))
+
+    def remove_unlisted(self, x: Doubles) -> None:
+        if not len(self.listed):
+            x -= self._roots * self._by_node(self._sums(self._roots * x))
+
+    def removed(self, x: Doubles) -> Doubles:
+        """The part of x at right angles to all the vectors."""
+        x = x - reduced(self._components.owners.comm, self.listed @ x) @ self.listed
+        self.remove_unlisted(x)
+        return x

@@ -24,7 +24,7 @@ def _figures(error: float, products: int, tol: float) -> dict[str, object]:
     note(f"{counted(products, 'product')}, estimated error {max(error, 1e-15):.0e}")
     if error > tol:
         note("warning: values lie so close together that double precision allows no less error")
-    return {"converged": True, "matvecs": products, "error_estimate": error, "tol": tol}
+    return {"converged": error <= tol, "matvecs": products, "error_estimate": error, "tol": tol}
 
 
 def _result(nodes: Nodes, found: "Vectors", kind: str, tol: float) -> NodeResult:
@@ -104,11 +104,4 @@ def embed(
         from spectra.clustering.directed import EXACT_WALK, flow_graph  # these load kernels
 
         graph, background = flow_graph(graph, EXACT_WALK)
-    with stage(task.comm, "setup"):
-        matrix = LinkMatrix(graph, for_laplacian=True)
-    if matrix.dropped_loops:
-        note(f"dropped {counted(matrix.dropped_loops, 'self-loop')}")
-    with stage(task.comm, "solve"):
-        found = coordinates(matrix, background, options)
-        matrix.destroy()
-    return _result(matrix.nodes, found, "eigenvalues", options.tol)
+    return _result(*coordinates(graph, background, options), "eigenvalues", options.tol)

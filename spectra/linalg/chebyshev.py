@@ -13,6 +13,7 @@ from spectra.compiled import Doubles, Out, kernel
 from spectra.linalg.eigen import Apply
 
 _MOST_DEGREE = 2000
+_LEAST_DEGREE = 6  # below it, the products that a polynomial wastes cost more than it spares
 _LEAST_GROWTH, _MOST_GROWTH = 3, 8  # of the degree: a change restarts Lanczos, on rough estimates
 # The logarithm of the most that the polynomial may reach:
 _AT_LAST_WANTED = 2.0  # beyond this, products are wasted
@@ -58,9 +59,11 @@ class Filter:
     def _angle(self, value: float) -> float:
         return math.acosh(max(1.0, 2 * value / self.cut - 1))
 
-    def at(self, value: float) -> float:
-        """The polynomial at a value above the cut."""
-        return value if self.degree == 1 else math.cosh(self.degree * self._angle(value))
+    def at(self, values: Doubles) -> Doubles:
+        """The polynomial at values above the cut."""
+        if self.degree == 1:
+            return values
+        return np.cosh(self.degree * np.arccosh(np.maximum(2 * values / self.cut - 1, 1)))
 
     def undo(self, filtered: Doubles) -> Doubles:
         """The operator's own values. Of those below the cut, only the order means anything."""
@@ -80,4 +83,5 @@ class Filter:
         angle = Filter(cut=cut)._angle
         steepness = max(1 / _MOST_DEGREE, *(angle(at) / most for most, at in limits.items()))
         degree = min(int(1 / steepness), _MOST_GROWTH * self.degree)
-        return Filter(degree, cut) if degree >= _LEAST_GROWTH * self.degree else self
+        is_better = degree >= max(_LEAST_DEGREE, _LEAST_GROWTH * self.degree)
+        return Filter(degree, cut) if is_better else self

@@ -10,11 +10,13 @@ from petsc4py import PETSc
 from slepc4py import SLEPc
 
 from spectra.compiled import Array, Doubles
+from spectra.errors import SpectraError
 from spectra.parallel.agree import totals
 from spectra.parallel.ownership import Ownership
 
 Apply = Callable[[Doubles, Doubles], None]  # writes the operator times its first argument
-KEPT = 0.6  # the share of its basis that `iterate` keeps at a restart
+KEPT = 0.6  # the share of its basis that `iterate` keeps at a restart, at least
+_MOST_KEPT = 0.9  # that SLEPc allows
 _NEVER = 1e-300  # a tolerance
 _BASIS = 6
 _MOST_PRODUCTS = 20_000
@@ -41,16 +43,28 @@ def _solver(owners: Ownership, apply: Apply, known: Array, start: Doubles) -> SL
     """Thick-restart Lanczos from `start`, at right angles to the rows of `known`."""
     comm, sizes = owners.comm, (owners.count, owners.total)
     matrix = PETSc.Mat().createPython((sizes, sizes), _Shell(apply), comm=comm)
-    vectors = [PETSc.Vec().createWithArray(v.copy(), sizes, comm=comm) for v in (start, *known)]
+    vectors = [PETSc.Vec().createWithArray(v, sizes, comm=comm) for v in (start, *known)]
     solver = SLEPc.EPS().create(comm)
     solver.setOperators(matrix)
     solver.setProblemType(SLEPc.EPS.ProblemType.HEP)
     solver.setInitialSpace(vectors[:1])
     if len(known):
         solver.setDeflationSpace(vectors[1:])
-    for lent in (matrix, *vectors):  # the solver keeps them alive
+    small = solver.getDS()
+    small.setParallel(SLEPc.DS.ParallelType.SYNCHRONIZED)  # unlike processors could disagree
+    for lent in (small, matrix, *vectors):  # the solver keeps them alive
         lent.destroy()
     return solver
+
+
+def _solve(solver: SLEPc.EPS) -> None:
+    """Lets through a failure that the operator raises, which slepc4py wraps twice."""
+    try:
+        solver.solve()
+    except SystemError as error:
+        if isinstance(cause := error.__cause__ and error.__cause__.__cause__, SpectraError):
+            raise cause from None
+        raise
 
 
 def _nearest_to(
@@ -100,7 +114,8 @@ def lanczos(
     if found and (blend := _nearest_to(first, solver, values[0], result)) is not None:
         vectors[0] = blend
     if not found:
-        solver.getBV().copyVec(0, result)
+        (space := solver.getBV()).copyVec(0, result)  # the best vector of the last restart
+        space.destroy()
         apply(result.array_r, first.array_w)
         values, vectors = [result.dot(first)], [result.array_r.copy()]
     for owned in (solver, first, result):
@@ -133,18 +148,20 @@ def iterate(
     known: Array,
     start: Doubles,
     basis: int,
-    verdict: Callable[[Ritz], Array | None],
+    verdict: Callable[[Ritz], Array | int],
 ) -> Array:
     """Collective. Lanczos for the largest pairs, until a `verdict` ends it at some restart.
 
-    SLEPc's own test knows neither gaps nor the pairs that have not converged. A verdict's rows say
-    how much of each Ritz vector to take, and the rows of the result are those sums.
+    SLEPc's own test knows neither gaps nor the pairs that have not converged. A verdict is either
+    how many more steps seem to be needed, or rows that say how much of each Ritz vector to take.
+    The rows of the result are those sums.
     """
     solver, results = _solver(owners, apply, known, start), []
 
     def stop(*_: object) -> int:
         table = _projected(solver, SLEPc.DS.MatType.T)
-        if (blends := verdict(Ritz(table[:, 0], np.abs(table[:, 1])))) is None:
+        if isinstance(blends := verdict(Ritz(table[:, 0], np.abs(table[:, 1]))), int):
+            solver.setKrylovSchurRestart(min(max(KEPT, 1 - (blends - 0.5) / basis), _MOST_KEPT))
             return SLEPc.EPS.ConvergedReason.CONVERGED_ITERATING
         vectors = solver.getBV()
         matrix = vectors.getMat()
@@ -156,13 +173,17 @@ def iterate(
 
     solver.setFromOptions()  # first: monitors are welcome, but the rest must stay as it is set here
     solver.setType(SLEPc.EPS.Type.KRYLOVSCHUR)
+    solver.setProblemType(SLEPc.EPS.ProblemType.HEP)
+    solver.setExtraction(SLEPc.EPS.Extraction.RITZ)
+    (transform := solver.getST()).setType(SLEPc.ST.Type.SHIFT)
+    transform.setShift(0)  # or the small problem would hold other values than the operator's
+    transform.destroy()
     solver.setWhichEigenpairs(SLEPc.EPS.Which.LARGEST_REAL)
     solver.setKrylovSchurLocking(False)
-    solver.setKrylovSchurRestart(KEPT)
     solver.setDimensions(1, basis, basis)
     solver.setTolerances(_NEVER)
     solver.setStoppingTest(stop)
-    solver.solve()
+    _solve(solver)
     solver.destroy()
     return results[0]
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from spectra.compiled import Array, Doubles, Indices
 from spectra.graph.adjacency import Adjacency
-from spectra.graph.build import translate
 from spectra.graph.graph import Graph
+from spectra.graph.ids import translate
 from spectra.graph.rearrange import redistributed
 from spectra.linalg.checkerboard import Checkerboard
-from spectra.linalg.gram import add_gram
+from spectra.linalg.eigen import Apply
 from spectra.linalg.layout import move_rows, sort_windows
 from spectra.linalg.sweeps import multiply
 from spectra.linalg.transposed import add_transposed
@@ -50,7 +50,7 @@ class LinkMatrix:
             ghosts = localize(self.columns, table)
             translate(self.ids, table)
         self.halo = Halo(self.columns, ghosts)
-        self._x, self._pairs = np.empty(self.halo.size), np.empty(2 * self.halo.size)
+        self._x = np.empty(self.halo.size)
         self._board = None
         if graph.checkerboard and comm.size > 1:
             links = self.offsets.astype(np.int64), self.halo.global_ids()[self.ids], self.weights
@@ -86,64 +86,53 @@ class LinkMatrix:
     def on_columns(self, by_node: Array) -> Array:
         return shift(by_node.take(self._column_nodes), self._sources, self.columns)
 
-    def from_columns(self, x: Doubles) -> Doubles:
-        """By node, with 0 for those that have no column."""
-        by_node = np.zeros(self.nodes.owners.count)
+    def columns_to_nodes(self, x: Doubles, by_node: Doubles) -> None:
+        """Put a value for each column in its node's place."""
         by_node[self._column_nodes] = shift(x, self.columns, self._sources)
-        return by_node
 
-    def from_rows(self, y: Doubles) -> Doubles:
-        """By node, with 0 for those that have no row."""
-        by_node = np.zeros(self.nodes.owners.count)
+    def rows_to_nodes(self, y: Doubles, by_node: Doubles) -> None:
         by_node[self._row_nodes] = y
-        return by_node
-
-    def _extended(self, x: Doubles, scales: Doubles | None) -> Doubles:
-        if scales is None:
-            self._x[: len(x)] = x
-        else:
-            np.multiply(x, scales, out=self._x[: len(x)])
-        if not self._board:
-            self.halo.refresh(self._x)
-        return self._x
 
     def multiply(
         self, x: Doubles, scales: Doubles | None = None, result: Doubles | None = None
     ) -> Doubles:
         """M diag(scales) x"""
         result = np.empty(self.rows.count) if result is None else result
-        extended = self._extended(x, scales)
+        own = np.multiply(x, 1.0 if scales is None else scales, out=self._x[: len(x)])
         if self._board:
-            result[:] = self._board.multiply(extended[: len(x)])
+            result[:] = self._board.multiply(own)
         else:
-            multiply(*self._rows, extended, result)
+            self.halo.refresh(self._x)
+            multiply(*self._rows, self._x, result)
         return result
 
-    def multiply_transposed(self, y: Doubles) -> Doubles:
+    def multiply_transposed(
+        self, y: Doubles, scales: Doubles | None = None, result: Doubles | None = None
+    ) -> Doubles:
+        """diag(scales) M^T y"""
         if self._board:
-            return self._board.multiply_transposed(y)
-        sums = np.zeros(self.halo.size)
-        add_transposed(*self._rows, y, sums)
-        return self.halo.collect(sums)
-
-    def gram(
-        self,
-        x: Doubles,
-        result: Doubles,
-        scales: Doubles | None = None,
-        factors: Doubles | None = None,
-    ) -> None:
-        """result = diag(scales) M^T diag(factors) M diag(scales) x"""
-        if self._board:
-            y = self.multiply(x, scales)
-            sums = self.multiply_transposed(y if factors is None else factors * y)
+            sums = self._board.multiply_transposed(y)
         else:
-            self._pairs.view(np.complex128)[:] = self._extended(x, scales)  # the sums get 0
-            factors = np.empty(0) if factors is None else factors
-            add_gram(self.offsets, self.ids, self.weights, factors, self._pairs)
-            self._x[:] = self._pairs[1::2]
+            self._x.fill(0)
+            add_transposed(*self._rows, y, self._x)
             sums = self.halo.collect(self._x)
-        np.multiply(sums, 1.0 if scales is None else scales, out=result)
+        return np.multiply(sums, 1.0 if scales is None else scales, out=result)
+
+    def gram(self, scales: Doubles | None = None, factors: Doubles | None = None) -> Apply:
+        """The product with diag(scales) M^T diag(factors) M diag(scales)."""
+        y = np.empty(self.rows.count)
+
+        def apply(x: Doubles, result: Doubles) -> None:
+            self.multiply(x, scales, y)
+            if factors is not None:
+                np.multiply(y, factors, out=y)
+            self.multiply_transposed(y, scales, result)
+
+        return apply
+
+    def neighbours(self) -> Adjacency:
+        """The lists of a matrix that is `for_laplacian`, on loan."""
+        return Adjacency(self.halo, self.offsets, self.ids, None)
 
     def pattern(self) -> Adjacency:
         """A graph of this rank's columns and then its rows, which list the edges. To destroy."""
@@ -159,4 +148,4 @@ class LinkMatrix:
         self.halo.destroy()
         if self._board:
             self._board.destroy()
-        del self.ids, self.weights, self._rows, self._board, self._pairs
+        del self.ids, self.weights, self._rows, self._board

@@ -25,27 +25,39 @@ Starts = Callable[[int], Doubles]  # this rank's part of start vector number k
 
 # As shares of the largest value:
 _ROUNDING = 4e-16  # a residual that cannot be bettered
+_REPEATING = 1e-8  # a residual below which rounding starts to bring a value's other vectors
+_EQUAL = 1e-12  # values that differ by less are one repeated value
+_WIDEST_GAP = 1e-6  # that is taken on trust: a Ritz value may stand for two values this close
 _ZERO = 1e-24
 _REACH = 1e7  # times the operator's precision: one round goes no lower
+
 _MISS = 1e-4  # about the chance that the test overlooks a repeat
 _SPREAD = 21.0  # the logarithm of the most by which a start's weights may differ
+_STEPS_A_DIGIT = 1.5  # near the end of a solve
 _DENSE_SIZE = 48
+_TINY = 1e-150
 
 
 @dataclass
 class Operator:
     """Symmetric, with eigenvalues from 0 up to `ceiling` if that is known. It counts products.
 
-    Values that differ by less than `precision` times the largest are one repeated value.
+    Values up to `floor` count as 0. `error` is the relative error of a product that is a solve.
     """
 
     owners: Ownership
     product: eigen.Apply
     most_products: int
     ceiling: float = 0.0
+    floor: float = 0.0
     is_filtered: bool = True
-    precision: float = 1e-12
+    error: float = 0.0
     products: int = field(default=0, init=False)
+
+    @property
+    def precision(self) -> float:
+        """Values that differ by less than this share of the largest are one repeated value."""
+        return max(_EQUAL, 100 * self.error)
 
     def apply(self, x: Doubles, result: Doubles) -> None:
         self.products += 1
@@ -56,12 +68,25 @@ class Operator:
 
     def zero_level(self, found: Doubles | list[float]) -> float:
         """Values up to this are the rounding errors of larger ones, found or known beforehand."""
-        return _ZERO * float(np.max(found, initial=self.ceiling))
+        return max(self.floor, _ZERO * float(np.max(found, initial=self.ceiling)))
 
     def ties(self, values: Doubles) -> list[range]:
         """Descending values, in runs that count as equal."""
         breaks = np.flatnonzero(-np.diff(values) > self.precision * abs(values[0])) + 1
         return list(map(range, [0, *breaks], [*breaks, len(values)]))
+
+    def in_reach(self, values: Doubles) -> int:
+        """How many of these descending values the first one's rounding errors leave sharp."""
+        least = min(_REACH * self.precision, 0.01) * values[0]
+        return max(1, int(np.count_nonzero(values >= least)))
+
+    def blurs(self, values: Doubles) -> Doubles:
+        """The error that rounding leaves in each value's vector: a close neighbour mixes in."""
+        runs = self.ties(values)
+        gaps = -np.diff([math.inf, *values, 0.0])[[0, *(run.stop for run in runs)]]
+        nearest = np.minimum(gaps[:-1], gaps[1:]).repeat(list(map(len, runs)))
+        noise = np.abs(4 * _ROUNDING * values[0] + self.error * values)
+        return noise / np.maximum(nearest, noise + _TINY)
 
 
 class Spectrum(NamedTuple):
@@ -98,34 +123,48 @@ class _Round:
         self.filter = polynomial
         self.basis = min(2 * count + 10, 8 * count)
         self.kept = int(eigen.KEPT * self.basis)
-        self.is_done = False
+        self.is_done = self.may_have_repeats = False
 
     def _wanted(self, values: Doubles) -> tuple[int, float]:
         """How many Ritz values to settle, and how closely."""
         margin = self.operator.precision * values[0]
         ahead = (self.earlier >= values[:, None] - margin).sum(axis=1)
         entering = max(1, int(np.count_nonzero(ahead + np.arange(len(values)) < self.count)))
-        in_reach = max(1, int(np.count_nonzero(values >= _REACH * margin)))
+        in_reach = self.operator.in_reach(values)
         ends = (run.stop for run in self.operator.ties(values))
         wanted = next(end for end in ends if end >= min(entering, in_reach))
         return wanted, self.tol if entering <= in_reach else 0.0
 
-    def _verdict(self, ritz: eigen.Ritz) -> Array | None:
+    def _shortfall(self, tol: float) -> float:
+        """The most by which a wanted pair's residual must still shrink. Sets `error`."""
+        values, wanted, (filtered, residuals) = self.values, self.wanted, self.ritz
+        # A vector's error is its residual over its distance from the values that are not settled.
+        apart = filtered[:wanted] - np.append(filtered, 0)[wanted]
+        doubt, residuals = np.append(residuals, 0)[wanted], residuals[:wanted]
+        gaps, blurs = np.maximum(apart - doubt, apart / 10 + _TINY), self.operator.blurs(values)
+        self.error = min(float((residuals / gaps + blurs[:wanted]).max()), 1.0)
+        goals = np.minimum((tol - blurs[:wanted]) * gaps, self._hiding_residuals(tol))
+        if (goals < 0).any() and doubt > apart[-1]:  # that neighbour may be a repeat on its way
+            return math.inf
+        return float((residuals / np.maximum(goals, _ROUNDING * abs(filtered[0]) + _TINY)).max())
+
+    def _hiding_residuals(self, tol: float) -> Doubles:
+        """Two close values look like one until the residual falls below their distance."""
+        wanted, margin = self.values[: self.wanted], self.operator.precision * self.values[0]
+        margins = np.abs(self.filter.at(wanted + margin) - self.filter.at(wanted))
+        # By the time that rounding has brought a value a second time, any close one has come too.
+        times = (np.abs(np.append(self.earlier, self.values) - wanted[:, None]) <= margin).sum(1)
+        return np.where(times > 1, np.inf, margins * max(0.01, tol * _WIDEST_GAP / _EQUAL))
+
+    def _verdict(self, ritz: eigen.Ritz) -> Array | int:
         operator, (filtered, residuals) = self.operator, ritz
         self.ritz, self.values = ritz, (values := self.filter.undo(filtered))
         wanted, tol = self._wanted(values)
         self.wanted = wanted
-        # A vector's error is its residual over its distance from the values that are not settled.
-        gaps = filtered[:wanted] - np.append(filtered, 0)[wanted]
-        gaps = np.maximum(gaps - np.append(residuals, 0)[wanted], gaps / 10)
-        noise = _ROUNDING * filtered[0]
-        errors = (residuals[:wanted] + noise) / np.maximum(gaps, np.finfo(float).tiny)
-        self.error = float(errors.max())
-        progress(f"{operator.products:,} products, error {min(self.error, 1):.0e}")
-        self.is_done = bool(
-            ((errors <= tol) | (residuals[:wanted] <= noise)).all()
-            or values[0] <= operator.zero_level(self.earlier)
-        )
+        self.may_have_repeats |= bool(residuals.min() < _REPEATING * filtered[0])
+        shortfall = self._shortfall(tol)
+        self.is_done = shortfall <= 1 or values[0] <= operator.zero_level(self.earlier)
+        progress(f"{operator.products:,} products, error {self.error:.0e}")
         if self.is_done or operator.products >= operator.most_products:
             return np.eye(min(len(values), max(wanted, self.kept)))
         if operator.is_filtered and self.error > 1e-2 and wanted < self.kept < len(values):
@@ -135,7 +174,7 @@ class _Round:
             if better != self.filter:
                 self.filter = better
                 return np.eye(self.kept)
-        return None
+        return math.ceil(min(_STEPS_A_DIGIT * math.log10(shortfall), self.basis))
 
     def solve(self, known: Array, start: Doubles) -> Spectrum:
         """One vector for each distinct value: the projection of `start` on its eigenspace."""
@@ -150,11 +189,13 @@ class _Round:
                 break
             if operator.products >= operator.most_products:
                 raise NotConvergedError(
-                    f"the error is still {min(self.error, 1):.0e} after {operator.products:,} "
+                    f"the error is still {self.error:.0e} after {operator.products:,} "
                     "products, as the values lie close together; raise --max-iterations or --tol",
                     {"matvecs": operator.products},
                 )
-            resumed = np.copysign(_restart_weights(self.ritz, len(shares)), shares) @ vectors
+            resumed = start  # a blend that held a repeat would turn the start's projection
+            if not self.may_have_repeats:
+                resumed = np.copysign(_restart_weights(self.ritz, len(shares)), shares) @ vectors
         runs = operator.ties(self.values[: self.wanted])
         for index, run in enumerate(runs):
             blend = shares[run] if shares[run].any() else np.ones(len(run))
@@ -168,7 +209,7 @@ class _Round:
         The Ritz vectors after the settled ones are deflated too, which shortens the test, as far
         as they cannot hide such a vector.
         """
-        high, low = self.filter.at(value), self.filter.at(floor)
+        high, low = self.filter.at(np.array([value, floor]))
         filtered, residuals = (each[self.wanted :][: len(self.spares)] for each in self.ritz)
         slack = (high - low) / 4
         hidden = np.cumsum(residuals**2 / np.maximum(high - filtered, slack))
@@ -246,7 +287,7 @@ def _by_lapack(operator: Operator, known: Array, start: Starts, count: int) -> S
     whole = np.hstack(comm.allgather(known))
     basis = np.eye(owners.total) - whole.T @ whole
     values: list[float] = []
-    vectors = [known[:0]]
+    vectors, error = [known[:0]], 0.0
     while len(values) < count and len(basis):
         local = np.ascontiguousarray(basis[:, mine])
         images = np.empty_like(local)
@@ -256,15 +297,17 @@ def _by_lapack(operator: Operator, known: Array, start: Starts, count: int) -> S
         spectrum, basis = spectrum[::-1], rotation.T[::-1] @ basis
         if spectrum[0] <= operator.zero_level(values):
             break
+        in_reach, blurs = operator.in_reach(spectrum), operator.blurs(spectrum)
         for run in operator.ties(spectrum):
-            if len(values) >= count or spectrum[run[0]] < _REACH * operator.precision * spectrum[0]:
+            if len(values) >= count or run[0] >= in_reach:
                 break
+            error = max(error, blurs[run[0]])
             space, basis = basis[: len(run), mine], basis[len(run) :]
             starts = np.array([start(k) for k in range(min(len(run), count - len(values)))])
             blends, triangle = np.linalg.qr(operator.dots(space, starts.T))
             vectors.append((blends * np.copysign(1, triangle.diagonal())).T @ space)
             values += [spectrum[run[0]]] * len(starts)
-    return Spectrum(np.array(values), np.vstack(vectors))
+    return Spectrum(np.array(values), np.vstack(vectors), float(error))
 
 
 def largest_pairs(

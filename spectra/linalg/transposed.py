@@ -1,4 +1,6 @@
-"""The transposes of the passes in `sweeps`. They scatter, so they are slower; BiCG needs them."""
+"""The transposes of the passes in `sweeps`. They scatter, so they are slower."""
+
+import numpy as np
 
 from spectra.compiled import Doubles, Indices, Out, kernel
 
@@ -14,8 +16,9 @@ def add_transposed(
 ) -> None:
     """sums += M^T x"""
     for row in range(len(x)):
-        for k in range(starts[row], stops[row]):
-            sums[ids[k]] += x[row] if weights is None else weights[k] * x[row]
+        value = x[row]
+        for k in range(np.uint64(starts[row]), np.uint64(stops[row])):
+            sums[ids[k]] += value if weights is None else weights[k] * value
 
 
 @kernel

@@ -7,19 +7,18 @@ import numpy as np
 
 from spectra.compiled import Doubles
 from spectra.linalg.links import LinkMatrix
-from spectra.linalg.spectrum import Operator, largest_pairs
+from spectra.linalg.spectrum import Operator, Spectrum, largest_pairs
 from spectra.options.spectral import Hits
 from spectra.parallel.agree import Comm, totals
 
 _KEPT_BITS = 40  # the rest is rounding, which would order equal nodes differently on each run
 
 
-class Scores(NamedTuple):
+class HubsAndAuthorities(NamedTuple):
     """By node. `error` estimates the 1-norm error of either column."""
 
     hubs: Doubles
     authorities: Doubles
-    value: float
     error: float
     products: int
 
@@ -40,24 +39,42 @@ def _shares(comm: Comm, x: Doubles, error: float, spare: float) -> tuple[Doubles
     return split - (split - x), bound + 2 * lost / whole + 2.0**-_KEPT_BITS
 
 
-def hubs_and_authorities(matrix: LinkMatrix, options: Hits) -> Scores:
+def _in_best_components(matrix: LinkMatrix, operator: Operator, top: Spectrum) -> Doubles:
+    """1 for the columns of the components that have the top value, and 0 for the others.
+
+    Their Rayleigh quotients tell them apart even where the vector mixes them.
+    """
+    from spectra.graph.components import Components  # it has kernels to load
+
+    x, padding = top.vectors[0], (0, matrix.rows.count)
+    operator.apply(x, product := np.empty_like(x))
+    components = Components(pattern := matrix.pattern())
+    pattern.destroy()
+    reached, squares = (components.sums(np.pad(x * each, padding)) for each in (product, x))
+    is_best = reached > squares * top.values[0] * (1 - operator.precision)
+    return components.by_node(is_best.astype(float))[: len(x)]
+
+
+def hubs_and_authorities(matrix: LinkMatrix, options: Hits) -> HubsAndAuthorities:
     """Collective. The limit of Kleinberg's iteration from equal hub scores.
 
     That is the projection of those scores on the top eigenspace, which is also what Lanczos finds
     from there, whether or not the top value is repeated.
     """
-    operator = Operator(matrix.columns, matrix.gram, options.max_iterations)
+    operator = Operator(matrix.columns, matrix.gram(), options.max_iterations)
     # A unit vector without negative entries has a 1-norm of 1 or more.
     tol = options.tol / (2.5 * math.sqrt(max(matrix.rows.total, matrix.columns.total)))
     top = largest_pairs(operator, lambda _: np.ones(matrix.columns.count), 1, tol)
+    if top.error > tol:  # the next value is very close, but may be another component's
+        kept = _in_best_components(matrix, operator, top)
+        operator.product = matrix.gram(kept)
+        top = largest_pairs(operator, lambda _: kept, 1, tol)
     (hubs, hub_error), (authorities, authority_error) = (
         _shares(matrix.comm, x, top.error, options.tol / 20)
         for x in (top.vectors[0], matrix.multiply(top.vectors[0]))
     )
-    return Scores(
-        matrix.from_columns(hubs),
-        matrix.from_rows(authorities),
-        matrix.unit * math.sqrt(top.values[0]),
-        max(hub_error, authority_error),
-        operator.products,
-    )
+    by_node = np.zeros((2, matrix.nodes.owners.count))
+    matrix.columns_to_nodes(hubs, by_node[0])
+    matrix.rows_to_nodes(authorities, by_node[1])
+    error = max(hub_error, authority_error)
+    return HubsAndAuthorities(by_node[0], by_node[1], error, operator.products)

@@ -1,0 +1,163 @@
+import networkx as nx
+import numpy as np
+import pytest
+from scipy import linalg
+
+from spectra.errors import InputError, NotConvergedError
+from tests.matrices import (
+    SQUARE,
+    UNDIRECTED,
+    assert_any_layout_agrees,
+    assert_eigenvectors,
+    assert_estimate_holds,
+    dense,
+    runner,
+    scattered,
+    symmetric,
+)
+
+run = pytest.fixture(runner, name="run")
+
+
+def check_embedding(run, matrix, count, kind, flags=""):
+    flags = f"--dimensions {count} --laplacian {kind} {flags}"
+    if kind == "directed":
+        record, x = run("embed", matrix, flags)
+        matrix = matrix - np.diag(matrix.diagonal())
+        out = matrix.sum(axis=1, keepdims=True)
+        walk = np.where(out, 0.85 * matrix / np.where(out, out, 1), 0)
+        walk += (1 - walk.sum(axis=1, keepdims=True)) / len(walk)
+        scores = linalg.null_space(walk.T - np.eye(len(walk)))
+        flows = scores / scores.sum() * walk
+        matrix = (flows + flows.T) / 2
+    elif matrix.shape[0] == matrix.shape[1]:
+        record, x = run("embed", np.triu(matrix), flags)
+    else:
+        record, x = run("embed", matrix, flags)
+        rows, columns = matrix.shape
+        matrix = np.pad(matrix, ((0, columns), (rows, 0)))
+        matrix = matrix + matrix.T
+    degrees = matrix.sum(axis=1)
+    roots = np.sqrt(np.where((degrees > 0) & (kind != "combinatorial"), degrees, 1))
+    laplacian = (np.diag(degrees) - matrix) / np.outer(roots, roots)
+    exact = np.linalg.eigvalsh(laplacian)
+    expected = exact[exact > 1e-11] if "--skip-zeros" in flags else exact[1:]
+    assert np.abs(record["values"] - expected[:count]).max() <= 1e-10 * exact[-1]
+    assert_eigenvectors(laplacian, roots[:, None] * x, np.array(record["values"]))
+    assert np.abs(roots**2 @ x).max() < 1e-7
+    return x
+
+
+@pytest.mark.parametrize("kind", ["normalized", "combinatorial"])
+@pytest.mark.parametrize("name", UNDIRECTED)
+def test_embed(run, name, kind):
+    check_embedding(run, UNDIRECTED[name], 8, kind)
+
+
+@pytest.mark.parametrize("name", ["apart", "crumbs", "tiny"])
+def test_embed_can_skip_the_zeros(run, name):
+    check_embedding(run, UNDIRECTED[name], 4, "normalized", "--skip-zeros")
+
+
+@pytest.mark.parametrize("name", ["sparse", "copies", "cycle", "tiny"])
+def test_embed_by_the_directed_laplacian(run, name):
+    check_embedding(run, SQUARE[name], 4, "directed")
+
+
+def test_the_directed_laplacian_resolves_a_small_gap(run):
+    stars = [dense(nx.star_graph(size)) for size in (30, 30, 29, 5, 5)]
+    check_embedding(run, linalg.block_diag(*stars), 3, "directed", "--order random")
+
+
+def test_without_links_the_directed_laplacian_is_all_teleportation(run):
+    check_embedding(run, np.eye(9), 3, "directed")
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "flags"),
+    [
+        ("cycle", "normalized", ""),
+        ("apart", "combinatorial", ""),
+        ("crumbs", "normalized", "--skip-zeros"),
+    ],
+)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"linalg.factors._FEWEST_LEVELS": 0},
+        {"linalg.factors._FEWEST_LEVELS": 0, "linalg.factors._FEW_LINKS": 0},
+        {"linalg.factors._MOST_LINKS": 0, "embedding.lowest._SOLVE_COST": 0},
+    ],
+    ids=["CHOLMOD", "MUMPS", "multigrid"],
+)
+def test_embed_by_the_inverse(run, monkeypatch, name, kind, flags, settings):
+    for constant, value in settings.items():
+        monkeypatch.setattr(f"spectra.{constant}", value)
+    monkeypatch.setattr("spectra.linalg.chebyshev.Filter.sharpened", None)  # no other way is open
+    check_embedding(run, UNDIRECTED[name], 5, kind, flags)
+
+
+def test_factors_that_outgrow_their_room_are_given_up(run, monkeypatch):
+    settings = {"_FEWEST_LEVELS": 0, "_FEW_LINKS": 0, "_LINK_BYTES": 0, "_RANK_BYTES": 1e6}
+    for constant, value in settings.items():
+        monkeypatch.setattr(f"spectra.linalg.factors.{constant}", value)
+    block = dense(nx.grid_graph((11, 12, 15)))
+    assert run("embed", np.triu(block))[0]["matvecs"] > 100  # the factors would need about 30
+
+
+@pytest.mark.parametrize("gap", [1e-10, 1e-8])
+@pytest.mark.parametrize(
+    "piece", [symmetric(scattered(90, 90, 0.1)), dense(nx.path_graph(90))], ids=["wide", "thin"]
+)
+def test_the_estimate_covers_values_that_nearly_agree(run, piece, gap):
+    matrix = np.triu(linalg.block_diag(piece, (1 + gap) * piece))
+    record, x = run("embed", matrix, "--laplacian combinatorial --skip-zeros --dimensions 1")
+    fiedler = np.linalg.eigh(np.diag(piece.sum(axis=1)) - piece)[1][:, 1]
+    assert_estimate_holds(record, x, np.pad(fiedler, (0, 90))[:, None])
+
+
+def test_embed_drops_self_loops(run):
+    matrix = UNDIRECTED["weighted"]
+    _, looped = run("embed", np.triu(matrix) + np.diag(np.arange(100.0)))
+    assert np.abs(looped - check_embedding(run, matrix, 2, "normalized")).max() < 1e-7
+
+
+@pytest.mark.parametrize(
+    ("matrix", "flags"),
+    [
+        (scattered(130, 90, 0.08, weighted=True), ""),
+        (scattered(90, 130, 0.015), "--skip-zeros"),
+        (linalg.block_diag(*[scattered(30, 40, 0.25)] * 3), ""),
+        (linalg.block_diag(*[np.ones((9, 10))] * 9), "--skip-zeros"),
+        (scattered(3, 80, 0.9), ""),
+    ],
+    ids=["connected", "crumbs", "copies", "bicliques", "past 1"],
+)
+def test_embed_a_bipartite_graph(run, matrix, flags):
+    check_embedding(run, matrix, 4, "normalized", flags)
+
+
+def test_repeated_values_get_the_same_vectors_in_any_layout(run):
+    assert_any_layout_agrees(run, "embed", UNDIRECTED["grid"], "--dimensions 4")
+    assert_any_layout_agrees(run, "embed", UNDIRECTED["cycle"])
+    triangles = linalg.block_diag(*[np.ones((3, 3))] * 40)
+    assert_any_layout_agrees(run, "embed", triangles, "--laplacian directed")
+
+
+@pytest.mark.parametrize(
+    ("matrix", "flags", "message"),
+    [
+        (np.ones((3, 3)), "--dimensions 3", "only 2 coordinates"),
+        (np.zeros((4, 4)), "--skip-zeros", "only 0 eigenvalues"),
+        (np.ones((2, 5)), "--laplacian directed", "bipartite"),
+    ],
+)
+def test_what_cannot_be_given_is_refused(run, matrix, flags, message):
+    with pytest.raises(InputError, match=message):
+        run("embed", matrix, flags)
+
+
+def test_too_few_products_leave_no_result(run, folder):
+    with pytest.raises(NotConvergedError, match="--max-iterations"):
+        run("embed", UNDIRECTED["grid"], "--max-iterations 5")
+    assert not (folder / "result.tsv").exists()
