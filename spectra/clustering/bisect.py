@@ -1,21 +1,23 @@
 """One bisection, the same at every level and on any number of ranks."""
 
 import math
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from spectra.clustering.cuts import Cut, Floors
 from spectra.clustering.flooding import flooded
+from spectra.clustering.levels import levels_of
 from spectra.clustering.pieces import Crumbs, Pieces, find_pieces
-from spectra.clustering.sweep import Sweep, levels_of
+from spectra.clustering.sweep import Sweep
 from spectra.clustering.tree import Split
 from spectra.compiled import Bytes, Doubles, Flags, Hashes
 from spectra.graph.adjacency import Adjacency
+from spectra.linalg.fiedler import fiedler, has_slepc_options
 from spectra.linalg.laplacian import Laplacian
 from spectra.options import Clustering, Stopping
-from spectra.parallel.agree import anywhere, largest, reduced, totals
+from spectra.parallel.agree import anywhere, largest, totals
 
 # A sweep needs only a rough vector. Less so on meshes, which have one side, and on large parts,
 # whose many good cuts would come out in the wrong order.
@@ -38,6 +40,7 @@ class Rules:
     fragments: Crumbs  # among the whole graph's components
     min_share: float  # of a part's volume, on each side of a cut
     crumb_share: float  # of a part's volume, for components that a cut has stranded
+    is_tuned: bool = field(default_factory=has_slepc_options)
 
     @property
     def min_size(self) -> int:
@@ -103,10 +106,10 @@ def _spectral(graph: Adjacency, rules: Rules, is_intact: bool) -> Bisection | No
     method, identities = rules.method, graph.tags["identity"]
     floors = Floors(rules.min_size, rules.min_share, graph.row_count is not None)
     laplacian = Laplacian(graph, method.is_normalized, _background(graph, rules))
-    hint = None if is_intact else partial(levels_of, graph.tags["key"])  # the parent's vector
+    hint = None if is_intact else levels_of(graph.tags["key"])  # the parent's vector
     is_easy = graph.row_count is not None and graph.owners.total < _LARGE
     tol = method.tol or (_LOOSE if is_easy else _TIGHT)
-    pairs = laplacian.fiedler(identities, method.eigenvectors, tol, hint)
+    pairs = fiedler(laplacian, identities, method.eigenvectors, tol, hint, rules.is_tuned)
     best, least = None, math.inf
     for vector in pairs.vectors:
         sweep = Sweep(laplacian, vector, identities)
@@ -120,7 +123,7 @@ def _spectral(graph: Adjacency, rules: Rules, is_intact: bool) -> Bisection | No
         if _is_featureless(graph):
             return None
         if method.min_share is None:  # a few heavy edges may hold nearly all the volume
-            uneven = sweep.best(method.split, method.objective, replace(floors, share=0))
+            uneven = sweep.best(method.split, method.objective, floors._replace(share=0.0))
             if uneven and uneven[0].value("normalized") < _TIGHT_CUT:
                 cut, last_key = uneven
     left, unrefined = sweep.keys <= last_key, False
@@ -159,10 +162,11 @@ def _pieces(graph: Adjacency, rules: Rules, is_root: bool, is_intact: bool) -> P
 def mainlands_of(found: Bisection, turns: Bytes, rules: Rules) -> dict[str, Flags]:
     """Collective. Of sides L (turn 1) and R (2), a component beside which all are surely crumbs."""
     graph, split = found.graph, found.split
-    if (wet := flooded(graph, turns)) is None:
+    if (flood := flooded(graph, turns)) is None:
         return {}
-    dry = (wet != turns).nonzero()[0]
-    outlying = reduced(graph.comm, np.bincount(turns[dry], graph.degrees[dry], 3).astype(float))
+    wet, dry = flood
+    outlying = np.bincount(turns.take(dry), graph.degrees.take(dry), 3).tolist()
+    outlying = totals(graph.comm, *outlying)
     share = 0.0 if split.is_free else min(0.99 * rules.crumb_share, _SURELY_DWARFED)
     return {
         name: wet == turn

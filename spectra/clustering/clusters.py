@@ -1,9 +1,9 @@
 """From a graph to its clusters: peel, grow the tree, attach, polish, and put the nodes in order."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,13 +16,15 @@ from spectra.clustering.tree import Split, all_paths, best_first, clusters_of
 from spectra.compiled import Array, Bytes, Doubles, Flags, Indices
 from spectra.errors import InputError
 from spectra.graph.adjacency import Adjacency
-from spectra.graph.cores import nonempty_core
 from spectra.graph.spreading import Costs, Narrowed
 from spectra.options import Clustering, Stopping
 from spectra.parallel.agree import anywhere, totals
 from spectra.parallel.exchange import fetch
 from spectra.parallel.sort import Sorting
 from spectra.parallel.stages import counted
+
+if TYPE_CHECKING:
+    from spectra.clustering.resuming import Keeper
 
 STATUSES = ("ok", "isolated", "fragment", "peeled")
 OK, ISOLATED, FRAGMENT, PEELED = range(4)
@@ -52,15 +54,6 @@ class Clusters:
         return Clusters(self.tree, **by_node, between=between, top_sweep=top_sweep)
 
 
-@dataclass(frozen=True)
-class Saving:
-    """How to resume and save a growth. Its nodes are those of the whole `Adjacency`."""
-
-    earlier: Growth | None
-    is_due: Callable[[], bool]
-    save: Callable[[Growth], None]
-
-
 def _fragments(stopping: Stopping, volume: float, nodes: float) -> Crumbs:
     if stopping.clusters:
         return Crumbs(_FRAGMENT_SHARE / stopping.clusters * volume, _FRAGMENT_SIZE)
@@ -87,25 +80,25 @@ def _widened(growth: Growth, kept: Flags) -> Growth:
 
 
 def _grow(
-    core: Adjacency, kept: Flags, rules: Rules, costs: Costs, saving: Saving | None
+    core: Adjacency, kept: Flags, rules: Rules, costs: Costs, keeper: "Keeper | None"
 ) -> Growth:
-    earlier = saving.earlier if saving else None
+    earlier = keeper.earlier if keeper else None
     if earlier:
         earlier = replace(earlier, spots=earlier.spots[kept], keys=earlier.keys[kept])
     grower = Grower(core, rules, costs, earlier)
 
     def between_rounds() -> None:
-        if saving and saving.is_due():
-            saving.save(_widened(grower.growth(), kept))
+        if keeper and keeper.is_due():
+            keeper.save(_widened(grower.growth(), kept))
 
-    return _widened(grower.grow(between_rounds if saving else None), kept)
+    return _widened(grower.grow(between_rounds if keeper else None), kept)
 
 
 def _tree(
-    core: Adjacency, kept: Flags, rules: Rules, costs: Costs, saving: Saving | None
+    core: Adjacency, kept: Flags, rules: Rules, costs: Costs, keeper: "Keeper | None"
 ) -> tuple[dict[str, Split], Growth]:
     wanted = rules.stopping.clusters
-    growth = _grow(core, kept, rules, costs, saving)
+    growth = _grow(core, kept, rules, costs, keeper)
 
     def missing() -> int:
         return max(0, (wanted or 0) - 1 - len(growth.splits))
@@ -136,6 +129,8 @@ def _core(graph: Adjacency, k: int | None) -> tuple[Adjacency, Flags]:
         raise InputError("the graph has no edge between two nodes, so there is nothing to cluster")
     if k is None:
         return graph, np.ones(graph.count, bool)
+    from spectra.graph.cores import nonempty_core  # it has kernels to load
+
     kept = nonempty_core(graph, k)
     return graph.induced(kept), kept
 
@@ -156,14 +151,14 @@ def find_clusters(
     stopping: Stopping,
     core: int | None = None,
     costs: Costs = (1.0, 1.0),
-    saving: Saving | None = None,
+    keeper: "Keeper | None" = None,
 ) -> Clusters:
     """Collective. The graph's nodes are tagged with an "identity": 64 bits hashed from the name."""
     root, kept = _core(graph, core)
     rules = _rules(root, method, stopping, left_out.unit)
     if rules.stops_itself:
         root.tags["degree"] = root.degrees
-    tree, growth = _tree(root, kept, rules, costs, saving)
+    tree, growth = _tree(root, kept, rules, costs, keeper)
     count = len(tree) + 1
     labels = np.array(clusters_of(all_paths(growth.splits), tree), np.uint32)[growth.spots]
     if not tree:

@@ -10,11 +10,10 @@ import numpy as np
 from spectra.compiled import Doubles
 from spectra.graph.build import build_graph
 from spectra.graph.graph import Graph
-from spectra.graph.ids import translate
+from spectra.graph.ids import localized
 from spectra.graph.rearrange import as_edges
 from spectra.options import Ranking
 from spectra.parallel.exchange import shift
-from spectra.parallel.halo import Halo, localize
 from spectra.parallel.stages import stage
 from spectra.ranking.pagerank import solve_pagerank
 
@@ -30,12 +29,10 @@ def flow_graph(graph: Graph, walk: Ranking = _WALK) -> tuple[Graph, Doubles]:
     with stage(graph.comm, "setup"):
         scores *= max(1, graph.link_count())
         following = walk.damping * scores * (graph.out_degrees > 0)
-        halo = Halo(owners, localize(owners, graph.sources))
-        out_weights = halo.collect(np.bincount(graph.sources, weights, halo.size).astype(float))
-        flows = halo.extended(following / np.where(following, out_weights, 1))[graph.sources]
+        with localized(owners, graph.sources) as halo:
+            totals = halo.collect(np.bincount(graph.sources, weights, halo.size).astype(float))
+            flows = halo.extended(following / np.where(following, totals, 1))[graph.sources]
         graph.weights = flows if weights is None else flows * weights
-        translate(graph.sources, halo.global_ids())
-        halo.destroy()
         graph.undirected = False  # each direction has its own flow, whatever the links were
         flowing, _ = build_graph(as_edges(graph), undirected=True, duplicates="sum")
         flowing.checkerboard = graph.checkerboard

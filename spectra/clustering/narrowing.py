@@ -9,63 +9,84 @@ import math
 
 import numpy as np
 
-from spectra.clustering.cuts import Cut, Floors
-from spectra.compiled import Doubles, Indices, Longs, Out, kernel
+from spectra.clustering.cuts import OBJECTIVES, Cut, Floors, allows, value_of
+from spectra.clustering.levels import LEVELS, level_of
+from spectra.compiled import Doubles, Hashes, Indices, Longs, Out, kernel
 from spectra.options.clustering import Objective
 from spectra.parallel.agree import Comm, reduced
 
-FEW_NODES = 3000  # sorting them is quicker than narrowing
-_BINS = 512
+FEW_NODES = 600  # sorting them is quicker than narrowing
+_MOST_BINS = 2048
+_NODES_A_BIN = 4
 _ROUNDING = 1e-9
 
 
 @kernel
 def _bin(
-    values: Doubles, changes: Doubles, degrees: Doubles, bins: Out[Indices], sums: Out[Doubles]
+    keys: Hashes, changes: Doubles, degrees: Doubles, bins: Out[Indices], sums: Out[Doubles]
 ) -> None:
-    """Bins are narrow near 0, where the values crowd. Each has four sums."""
+    """Bins are narrow near 0, where the values crowd. Each has four sums; the first is empty."""
+    middle = len(sums) // 8
     for node in range(len(bins)):
-        root = math.copysign(math.sqrt(math.sqrt(abs(values[node]))), values[node])
-        bins[node] = np.int32((1 + root) * (_BINS - 1) / 2)
+        value = np.float32(level_of(keys[node])) * np.float32(1 / LEVELS)
+        root = math.copysign(math.sqrt(math.sqrt(abs(value))), value)
+        bins[node] = np.int32((np.float32(1) + root) * np.float32(middle - 1)) + 1
     for node in range(len(bins)):
-        at = 4 * bins[node]
+        at = np.uint64(4) * bins[node]
         sums[at] += changes[node]
-        sums[at + 1] += degrees[node]
-        sums[at + 2] += 1
-        sums[at + 3] += min(changes[node], 0.0)
+        sums[at + np.uint64(1)] += degrees[node]
+        sums[at + np.uint64(2)] += 1
+        sums[at + np.uint64(3)] += min(changes[node], 0.0)
+
+
+@kernel
+def _hopeful_bins(
+    sums: Out[Doubles],
+    volume: float,
+    size: float,
+    objective: int,
+    least_size: int,
+    share: float,
+    an_edge: bool,
+) -> tuple[int, int]:
+    """The first and the last. The first three sums of each bin become those of the cut after it."""
+    to_beat, rounding = math.inf, _ROUNDING * volume
+    for at in range(4, len(sums), 4):
+        for each in range(at, at + 3):
+            sums[each] += sums[each - 4]
+        border = Cut(max(sums[at], 0.0), sums[at + 1], volume, sums[at + 2], size)
+        if allows(Floors(least_size, share, an_edge), border):
+            to_beat = min(to_beat, value_of(border, objective))
+    first = last = 0
+    for at in range(4, len(sums), 4):
+        # At best, a cut within a bin has the bin's nodes on both of its sides.
+        lightest = max(sums[at - 4] + sums[at + 3] - rounding, 0.0)
+        left, right = sums[at + 1], volume - sums[at - 3]
+        hope = Cut(lightest, left, left + right, sums[at + 2], sums[at + 2] + size - sums[at - 2])
+        is_even = min(left, right) + rounding >= share * volume
+        if is_even and not value_of(hope, objective) > to_beat:
+            first, last = first or at // 4, at // 4
+    return first, last
 
 
 def promising_stretch(
     comm: Comm,
     whole: Cut,
-    values: Doubles,
-    changes: Doubles,
-    degrees: Doubles,
+    columns: tuple[Hashes, Doubles, Doubles],
     objective: Objective,
     floors: Floors,
 ) -> tuple[Longs, Cut, float]:
     """Collective. This rank's nodes in the stretch, the cut before it, and its number of nodes.
 
-    `values` are from -1 to 1, and `changes` are what the nodes add to the cut in their turn.
+    The columns are the nodes' keys, what they add to the cut in their turn, and their degrees.
     """
-    bins, sums = np.empty(len(values), np.uint32), np.zeros((_BINS + 1, 4))
-    _bin(values, changes, degrees, bins, sums[1:].ravel())
-    weights, volumes, sizes, _ = reduced(comm, sums).cumsum(axis=0).T.copy()
-    borders = Cut(weights.clip(0), volumes, whole.volume, sizes, whole.size)
-    to_beat = borders.value(objective).min(where=floors.allow(borders), initial=math.inf)
-
-    # At best, a cut within a bin has the bin's nodes on both of its sides.
-    rounding = _ROUNDING * whole.volume
-    lightest = (weights[:-1] + sums[1:, 3] - rounding).clip(0)
-    hopes = Cut(
-        lightest, volumes[1:], whole.volume + sums[1:, 1], sizes[1:], whole.size + sums[1:, 2]
+    count = min(_MOST_BINS, 2 * (whole.size // (2 * _NODES_A_BIN) + 2))
+    bins, sums = np.empty(len(columns[0]), np.uint32), np.zeros(4 * count)
+    _bin(*columns, bins, sums)
+    first, last = _hopeful_bins(
+        reduced(comm, sums), whole.volume, whole.size, OBJECTIVES.index(objective), *floors
     )
-    is_even = (
-        np.minimum(hopes.left_volume, hopes.right_volume) + rounding >= floors.share * whole.volume
-    )
-    hopeful = (is_even & ~(hopes.value(objective) > to_beat)).nonzero()[0]
-    first, last = hopeful[[0, -1]].tolist()
-    start = whole._replace(
-        weight=weights[first], left_volume=volumes[first], left_size=sizes[first]
-    )
-    return ((first <= bins) & (bins <= last)).nonzero()[0], start, sizes[last + 1] - sizes[first]
+    weight, volume, size = sums[4 * first - 4 : 4 * first - 1].tolist()
+    bins -= first  # those before it wrap round
+    start = Cut(weight, volume, whole.volume, size, whole.size)
+    return (bins <= last - first).nonzero()[0], start, sums.item(4 * last + 2) - size

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from spectra.clustering.choices import NONE, Scoring, choose
+from spectra.clustering.tallies import weights_by_node
 from spectra.compiled import Array, Doubles, Flags, Indices, Out, Singles, helper, reducing_kernel
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.identities import draws
@@ -16,7 +17,7 @@ from spectra.parallel.agree import anywhere, reduced
 from spectra.parallel.stages import progress
 
 Goal = Literal["likelihood", "cut"]
-_ROUNDS = {"likelihood": 4, "cut": 100}
+_ROUNDS = {"likelihood": 3, "cut": 100}
 _BATCHES = 4  # of a one-sided graph, where neighbours that move together can undo each other
 _HEAT = 2.0
 _TINY = 1e-300
@@ -77,34 +78,36 @@ class _Polisher:
     `unrest`, reaches its `patience`.
     """
 
-    def __init__(self, graph: Adjacency, labels: Indices, clusters: int, min_size: int) -> None:
-        self.graph, self.clusters, self.min_size = graph, clusters, min_size
-        self.labels = graph.halo.extended(labels.copy())
-        self.unrest, self.patience = (
-            np.zeros(graph.halo.size),
-            np.where(labels < clusters, 0, np.inf),
-        )
+    def __init__(
+        self, graph: Adjacency, labels: Indices, clusters: int, goal: Goal, min_size: int
+    ) -> None:
+        self.graph, self.clusters, self.goal, self.min_size = graph, clusters, goal, min_size
+        self.labels, self.unrest = graph.halo.extended(labels.copy()), np.zeros(graph.halo.size)
         sums = [self._sums(labels[side], graph.degrees[side]) for side in graph.sides]
         self.sizes, self.volumes = reduced(graph.comm, np.array(sums, float)).swapaxes(0, 1)
-        # As if the first side's nodes, and all their neighbours, had just come from no cluster.
-        firsts = _indices(labels[graph.sides[0]] < clusters)
-        self.inside = len(graph.sides) * self._follow(firsts, np.full_like(self.labels, clusters))
+        at_home, clustered = weights_by_node(graph, self.labels, clusters, graph.weights)
+        self.inside = reduced(graph.comm, np.bincount(labels, at_home, clusters + 1)[:-1] * 1.0)
+        away = clustered - at_home
+        self.patience = np.where(away > 0, 0, _TINY)
+        for side, nodes in enumerate(graph.sides if goal == "likelihood" else ()):
+            # No other cluster can score more than if it had all the rest, on the best terms.
+            rewards, costs, _ = self._scoring(side)
+            own, most = labels[nodes], rewards.max() + 1e-9
+            leads = rewards.take(own, mode="clip") * at_home[nodes] - most * away[nodes]
+            leads -= (costs - costs.min()).take(own, mode="clip") * graph.degrees[nodes]
+            np.maximum(leads / most, self.patience[nodes], out=self.patience[nodes])
+        self.patience[labels == clusters] = np.inf
 
     def _sums(self, labels: Indices, degrees: Doubles) -> list[Array]:
         """How many of these nodes each cluster has, and their volume."""
         return [np.bincount(labels, each, self.clusters + 1)[:-1] for each in (None, degrees)]
 
-    def _follow(self, movers: Indices, old: Indices) -> Doubles:
-        changes = np.zeros(self.clusters + 1)
-        _follow_moves(*self.graph.lists, movers, old, self.labels, changes, self.unrest)
-        return reduced(self.graph.comm, changes[:-1])
-
     def kept_inside(self) -> float:
         """K less the normalized cut."""
         return float((self.inside / self.volumes.sum(axis=0)).sum())
 
-    def _scoring(self, goal: Goal, side: int) -> Scoring:
-        if goal == "cut":
+    def _scoring(self, side: int) -> Scoring:
+        if self.goal == "cut":
             volumes = self.volumes.sum(axis=0)
             return Scoring(np.full(self.clusters, 2.0), self.inside / volumes, volumes)
         # A degree-corrected block model: a rate within each cluster, and one between clusters.
@@ -131,13 +134,13 @@ class _Polisher:
             self.patience[nodes[~going]] = 0
             nodes, new = nodes[going], new[going]
 
-    def move(self, goal: Goal, side: int, nodes: Indices, restlessness: Doubles) -> int:
+    def move(self, side: int, nodes: Indices, restlessness: Doubles) -> int:
         """Let these nodes, all of one side, move at once. Returns how many did."""
-        scoring = self._scoring(goal, side)
+        scoring = self._scoring(side)
         choices, leads = choose(self.graph, nodes, self.labels, scoring, restlessness)
         # A node within a cluster wakes when any neighbour moves. One at a border may wait until
         # enough have moved to use up its lead; but for the cut, every move changes its scores.
-        patience = 0 if goal == "cut" else leads / (scoring.rewards.max() + 1e-9)
+        patience = 0 if self.goal == "cut" else leads / (scoring.rewards.max() + 1e-9)
         self.patience.put(nodes, np.where(leads == np.inf, _TINY, patience))
         self.unrest.put(nodes, 0)
         movers = (choices != self.labels.take(nodes)).nonzero()[0]
@@ -146,7 +149,9 @@ class _Polisher:
             old = self.labels.copy()
             self.labels.put(nodes, new)
             self.graph.halo.refresh(self.labels)
-            self.inside += self._follow(nodes, old)
+            changes = np.zeros(self.clusters)
+            _follow_moves(*self.graph.lists, nodes, old, self.labels, changes, self.unrest)
+            self.inside += reduced(self.graph.comm, changes)
         return count
 
     def _awake(self, side: slice) -> Indices:
@@ -154,11 +159,11 @@ class _Polisher:
         self.unrest[self.graph.count :] = 0
         return _indices(unrest[side] >= self.patience[side]) + np.uint32(side.start)
 
-    def one_round(self, goal: Goal, number: int, heat: float) -> int:
+    def one_round(self, number: int, heat: float) -> int:
         """With `heat`, nodes also make moves that lose up to that many of their mean edges."""
         graph = self.graph
         if len(graph.sides) == 2:
-            return sum(self.move(goal, k, self._awake(s), NONE) for k, s in enumerate(graph.sides))
+            return sum(self.move(k, self._awake(s), NONE) for k, s in enumerate(graph.sides))
         nodes, moves = self._awake(graph.sides[0]), 0
         identities = graph.tags["identity"].take(nodes)
         lots = ((draws(identities, 2 * number) + 1) * (_BATCHES / 2)).astype(np.uint8)
@@ -168,7 +173,7 @@ class _Polisher:
         restlessness = heat * np.square(draws(identities, 2 * number + 1) ** 2) * mean_edges
         for lot in range(_BATCHES):
             batch = (lots == lot).nonzero()[0]
-            moves += self.move(goal, 0, nodes.take(batch), restlessness.take(batch))
+            moves += self.move(0, nodes.take(batch), restlessness.take(batch))
         return moves
 
 
@@ -178,12 +183,12 @@ def polish(graph: Adjacency, labels: Indices, clusters: int, goal: Goal, min_siz
     A one-sided graph's cut is annealed: a border in a mesh can only straighten through moves that
     gain nothing.
     """
-    polisher, rounds = _Polisher(graph, labels, clusters, min_size), _ROUNDS[goal]
+    polisher, rounds = _Polisher(graph, labels, clusters, goal, min_size), _ROUNDS[goal]
     best = polisher.kept_inside()
     for number in range(rounds):
         progress(f"polishing, round {number + 1} of {rounds}")
         heat = _HEAT * max(0, 0.9 - number / rounds) * (goal == "cut" and len(graph.sides) == 1)
-        moves = polisher.one_round(goal, number, heat)
+        moves = polisher.one_round(number, heat)
         if goal == "likelihood" or polisher.kept_inside() > best + 1e-9:
             labels, best = polisher.labels[: graph.count].copy(), polisher.kept_inside()
         if not moves and not heat:

@@ -17,7 +17,7 @@ import numpy as np
 
 from spectra.clustering.bisect import Bisection, Rules, bisect, mainlands_of
 from spectra.clustering.flooding import flooded
-from spectra.clustering.sweep import levels_of
+from spectra.clustering.levels import levels_of
 from spectra.clustering.teams import Part, Team
 from spectra.clustering.tree import Split, all_paths, best_first
 from spectra.compiled import Array, Bytes, Flags, Hashes, Indices
@@ -49,12 +49,12 @@ def _sweep_columns(found: Bisection, unit: float) -> dict[str, Array]:
     """The top split's sorted vector, and the cut after each node."""
     if (sweep := found.sweep) is None:
         return {}
-    whole = sweep.whole
+    whole = sweep.whole()
     return {
         "value": levels_of(whole.keys) * sweep.step,
         "node": whole.sorting.apply(found.graph.tags["origin"][found.left | found.right]),
-        "cut": whole.cuts.weight * unit,
-        "left_volume": whole.cuts.left_volume * unit,
+        "cut": whole.weights * unit,
+        "left_volume": whole.volumes * unit,
     }
 
 
@@ -128,13 +128,16 @@ class Grower:
     def _open(self, path: str, found: Bisection) -> None:
         """Hand each side to the team as a new part, without its crumbs if they are plain to see."""
         graph, members = found.graph, _Members.of_split(path, found)
-        graph.tags["key"], stays = found.keys, np.ones(graph.count, bool)
+        graph.tags["key"], split = found.keys, found.split
         sides = {"R": found.right, "L": found.left}
-        turns = [turn for turn in sides if self._may_split(path + turn, graph, sides[turn])]
-        mainlands = mainlands_of(found, members.turns, self._rules) if turns else {}
-        for turn in turns:
-            side, is_intact = mainlands.get(turn, sides[turn]), bool(found.split.is_free)
-            self._team.add(Part(path + turn, graph.induced(side), is_intact, turn in mainlands))
+        sides = {t: side for t, side in sides.items() if self._may_split(path + t, graph, side)}
+        mainlands = mainlands_of(found, members.turns, self._rules) if sides else {}
+        heavier = "L" if split.left_volume > split.right_volume else "R"
+        stays = np.ones(graph.count, bool)
+        for turn in sorted(sides, key=heavier.__eq__):  # that one may take over the graph's memory
+            side = mainlands.get(turn, sides[turn])
+            child = graph.induced(side, overwrite=turn == heavier and graph is not self._root)
+            self._team.add(Part(path + turn, child, bool(split.is_free), turn in mainlands))
             stays ^= side
         self._settle(members.among(stays), graph)
 
@@ -171,12 +174,13 @@ class Grower:
 
     def _compare_notes(self) -> bool:
         """Whether there is more to do."""
-        for news in self._root.comm.allgather(self._news):
+        comm = self._root.comm
+        for news in comm.allgather(self._news) if comm.size > 1 else [self._news]:
             self._splits |= news
         self._news = {}
         if wanted := self._rules.stopping.clusters:
             return self._decide(wanted)
-        return anywhere(self._root.comm, bool(self._team.parts()))
+        return anywhere(comm, bool(self._team.parts()))
 
     def growth(self) -> Growth:
         """As things stand, between rounds."""
@@ -200,8 +204,8 @@ class Grower:
         root, rules = self._root, self._rules
         everyone = np.ones(root.count, bool)
         if rules.stopping.clusters != 1 and self._may_split("", root, everyone):
-            wet = flooded(root, everyone.view(np.uint8))
-            is_connected = wet is not None and not anywhere(root.comm, not wet.all())
+            flood = flooded(root, everyone.view(np.uint8))
+            is_connected = flood is not None and not anywhere(root.comm, len(flood.dry) > 0)
             self._split(Part("", root, True, is_connected))
         else:
             self._settle(_Members.of_leaf("", root), root)

@@ -95,6 +95,16 @@ def _sum_by_pair(
     return found
 
 
+def weights_by_node(
+    graph: Adjacency, labels: Indices, clusters: int, *layers: Singles | None
+) -> tuple[Doubles, Doubles]:
+    """Each node's weight into its own cluster, and into any. `labels` include the ghosts'."""
+    inside, degrees = np.zeros(graph.count), np.zeros(graph.count)
+    for weights in layers:
+        _add_by_node(graph.offsets, graph.ids, weights, labels, clusters, inside, degrees)
+    return inside, degrees
+
+
 def tally(
     graph: Adjacency, left_out: Narrowed, labels: Indices, clusters: int
 ) -> tuple[Between, Doubles, Doubles]:
@@ -105,18 +115,13 @@ def tally(
     listing = graph.sides[0]  # of a bipartite graph, the rows' lists hold each edge once
     groups, labels = grouped(labels[listing], clusters + 1), graph.halo.extended(labels)
     room = min(int(graph.offsets[listing.stop]), clusters**2) + 1
-    inside, degrees = np.zeros((2, graph.count))
-    layers = []
-    for weights in [graph.weights] + [left_out.residues] * (left_out.residues is not None):
-        lists, pairs, sums = (
-            (graph.offsets, graph.ids, weights),
-            np.empty(room, int),
-            np.empty(room),
-        )
-        _add_by_node(*lists, labels, clusters, inside, degrees)
-        found = _sum_by_pair(*lists, labels, *groups, pairs, sums)
-        layers.append((pairs[:found], sums[:found]))
-    pairs, sums = map(np.concatenate, zip(*layers, strict=True))
+    layers, found = [graph.weights] + [left_out.residues] * (left_out.residues is not None), 0
+    pairs, sums = np.empty(len(layers) * room, np.int64), np.empty(len(layers) * room)
+    for weights in layers:
+        lists = graph.offsets, graph.ids, weights
+        found += _sum_by_pair(*lists, labels, *groups, pairs[found:], sums[found:])
+    pairs, sums = pairs[:found], sums[:found]
+    inside, degrees = weights_by_node(graph, labels, clusters, *layers)
     sums *= left_out.unit * (len(graph.sides) / 2)
     between = Between.merged(graph.comm, pairs >> 32, pairs & 0xFFFFFFFF, sums)
     return between, inside * left_out.unit, degrees * left_out.unit

@@ -1,6 +1,7 @@
 """The cluster tree: its splits, by the path to each from the root. Every rank holds all of it."""
 
 import heapq
+import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -29,8 +30,14 @@ class Split(NamedTuple):
         By the cut alone, crumbs would be shaved off one by one. By volume alone, tight clusters
         would be halved.
         """
-        worth = (1 - self.normalized_cut) * (self.left_volume + self.right_volume) ** 0.25
-        return not self.is_free, -float(f"{worth:.9e}")  # rounded, so that noise breaks no tie
+        volume = self.left_volume + self.right_volume
+        return not self.is_free, -_rounded((1 - self.normalized_cut) * volume**0.25)
+
+
+def _rounded(value: float) -> float:
+    """So that noise breaks no tie."""
+    mantissa, exponent = math.frexp(value)
+    return math.ldexp(round(mantissa * 2**32), exponent - 32)
 
 
 def best_first(tree: Tree, allowed: Callable[[str], bool] = lambda _: True) -> Iterator[str]:

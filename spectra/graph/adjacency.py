@@ -22,8 +22,9 @@ from spectra.parallel.halo import Halo
 from spectra.parallel.heap import return_freed_memory
 from spectra.parallel.ownership import Ownership
 
-_WORTH_TRIMMING = 1 << 21  # entries
-_DROPPED = np.uint32(2**32 - 1)
+_WORTH_TRIMMING = 1 << 23  # entries
+_NO_WEIGHTS = np.empty(0, np.float32)
+DROPPED = np.uint32(2**32 - 1)
 
 
 @reducing_kernel
@@ -38,7 +39,7 @@ def _row_sums(offsets: Indices, weights: Singles, sums: Out[Doubles]) -> None:
 @kernel
 def _number_kept(offsets: Indices, kept: Longs, numbers: Out[Indices]) -> int:
     """Returns how many entries the lists of the kept nodes have."""
-    numbers[:] = _DROPPED
+    numbers[:] = DROPPED
     entries = 0
     for number, node in enumerate(kept):
         numbers[node] = number
@@ -64,7 +65,7 @@ def _copy_kept(
             new_ids[filled] = number = numbers[ids[k]]  # overwritten if dropped: no branch
             if weights is not None:
                 new_weights[filled] = weights[k]
-            filled += np.uint64(number != _DROPPED)
+            filled += np.uint64(number != DROPPED)
         new_offsets[index + 1] = filled
 
 
@@ -138,32 +139,41 @@ class Adjacency:
     @cached_property
     def volume(self) -> float:
         """Collective, the first time. The sum of all degrees."""
-        return totals(self.comm, self.degrees.sum())[0]
+        return totals(self.comm, np.add.reduce(self.degrees))[0]
 
-    def _kept_lists(self, kept: Longs, count: int) -> tuple[Indices, Indices, Singles | None]:
-        """Of `kept` nodes and ghosts, the first `count` being nodes. NumPy asks for huge pages."""
+    def _kept_lists(
+        self, kept: Longs, count: int, overwrite: bool
+    ) -> tuple[Indices, Indices, Singles | None]:
+        """Of `kept` nodes and ghosts, the first `count` being nodes."""
         numbers, offsets = np.empty(self.halo.size, np.uint32), np.empty(count + 1, np.uint32)
         room = _number_kept(self.offsets, kept, numbers) + 1
-        ids = np.empty(room, np.uint32)
-        weights = np.empty(0 if self.weights is None else room, np.float32)
+        ids, weights = self.ids, _NO_WEIGHTS if self.weights is None else self.weights
+        # Fresh memory costs more than the copy does; but a small graph should not hold on to much.
+        if not overwrite or 2 * room < len(ids if ids.base is None else ids.base):
+            ids = np.empty(room, np.uint32)
+            weights = weights if self.weights is None else np.empty(room, np.float32)
         _copy_kept(*self.lists, kept[:count], numbers, offsets, ids, weights)
-        return offsets, ids[: offsets[-1]], None if self.weights is None else weights[: offsets[-1]]
+        filled = offsets.item(count)
+        return offsets, ids[:filled], None if self.weights is None else weights[:filled]
 
-    def induced(self, keep: Flags) -> "Adjacency":
-        """Collective. The subgraph of the kept nodes, which stay on their ranks."""
+    def induced(self, keep: Flags, overwrite: bool = False) -> "Adjacency":
+        """Collective. The subgraph of the kept nodes, which stay on their ranks.
+
+        If it may `overwrite` this graph's lists, all that is left to do with this one is `destroy`.
+        """
         with_ghosts = kept = keep.nonzero()[0]
         owners, ghosts = Ownership.of_counts(self.comm, len(kept)), self.halo.ghosts
         if self.comm.size > 1:
-            numbers = np.full(self.halo.size, _DROPPED)
+            numbers = np.full(self.halo.size, DROPPED)
             numbers[kept] = owners.ids()
             self.halo.refresh(numbers)
-            with_ghosts = (numbers != _DROPPED).nonzero()[0]
+            with_ghosts = (numbers != DROPPED).nonzero()[0]
             ghosts = numbers.take(with_ghosts[len(kept) :])
         return Adjacency(
             Halo(owners, ghosts),
-            *self._kept_lists(with_ghosts, len(kept)),
+            *self._kept_lists(with_ghosts, len(kept), overwrite),
             None if self.row_count is None else int(kept.searchsorted(self.row_count)),
-            {name: values.take(kept, axis=0) for name, values in self.tags.items()},
+            {name: values.take(kept, 0) for name, values in self.tags.items()},
             self.checkerboard,
         )
 

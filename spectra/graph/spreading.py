@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from mpi4py import MPI
 
-from spectra.compiled import Array, Doubles, Flags, Indices, Longs, Out, Singles, kernel
+from spectra.compiled import Array, Doubles, Indices, Longs, Out, Singles, kernel
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.edges import drain
 from spectra.graph.graph import Graph
@@ -26,30 +27,6 @@ _BLOCK = 1 << 17  # entries handled at a time, in cache
 _LIGHTEST = 2.0**-100  # of the heaviest edge: lighter ones would vanish in single precision
 
 
-@kernel
-def _mark(ids: Indices, marks: Out[Flags]) -> None:
-    for node in ids:
-        marks[node] = True
-
-
-def _is_table_small(total: int, ids: Indices) -> bool:
-    """Whether a table over all ids is smaller than this rank's entries. If so it is far quicker."""
-    return total <= len(ids)
-
-
-def _halo_of(owners: Ownership, ids: Indices) -> Halo:
-    """Collective. Turns global ids into local ones, in place."""
-    if owners.count == owners.total or not _is_table_small(owners.total, ids):
-        return Halo(owners, localize(owners, ids))
-    is_ghost, table = np.zeros(owners.total, bool), np.empty(owners.total, np.uint32)
-    _mark(ids, is_ghost)
-    is_ghost[owners.start : owners.stop] = False
-    halo = Halo(owners, is_ghost.nonzero()[0].astype(np.uint32))
-    table[halo.global_ids()] = np.arange(halo.size, dtype=np.uint32)
-    translate(ids, table)
-    return halo
-
-
 class _Side(NamedTuple):
     nodes: slice
     old: Ownership
@@ -64,10 +41,10 @@ class _Move:
     def __init__(
         self, comm: Comm, sides: Sequence[slice], lengths: Array, costs: Costs, ranks: range
     ) -> None:
-        self._comm, self._sides = comm, []
+        self._comm, self._sides, self._is_for_one = comm, [], len(ranks) == 1
         for nodes in sides:
             old = Ownership.of_counts(comm, nodes.stop - nodes.start)
-            if len(ranks) == 1:
+            if self._is_for_one:
                 new = Ownership(comm, (np.arange(comm.size + 1) > ranks.start) * old.total)
             else:
                 new = Ownership.of_costs(comm, _costs(lengths[nodes], costs), ranks)
@@ -93,13 +70,13 @@ class _Move:
 
     def renumber(self, ids: Indices) -> None:
         """In place, ids that count all rows and then all columns."""
-        if len(self._sides) == 1 or self._comm.size == 1:
+        if len(self._sides) == 1 or self._is_for_one:
             return
         rows, columns = (side.new for side in self._sides)
         ranges = Ownership(self._comm, np.append(rows.bounds, rows.total + columns.bounds[1:]))
         row_leaps, column_leaps = self._leaps()
         leaps = np.append(row_leaps, column_leaps - rows.total).astype(np.uint32)
-        if _is_table_small(ranges.total, ids):
+        if ranges.total <= len(ids):  # a table is then far quicker, and no larger than the share
             table = np.arange(ranges.total, dtype=np.uint32)
             table += leaps.repeat(np.diff(ranges.bounds))
             translate(ids, table)
@@ -153,7 +130,8 @@ def moved(graph: Adjacency, costs: Costs, ranks: range, comm: Comm | None) -> Ad
     graph.destroy()
     if comm is None:
         return None
-    halo = _halo_of(Ownership(comm, move.owners.bounds[ranks.start : ranks.stop + 1]), ids)
+    owners = Ownership(comm, move.owners.bounds[ranks.start : ranks.stop + 1])
+    halo = Halo(owners, localize(owners, ids))
     return Adjacency(
         halo, offsets.astype(np.uint32), ids, weights, move.row_count, tags, graph.checkerboard
     )
@@ -203,17 +181,21 @@ def _narrowed(comm: Comm, weights: Doubles) -> tuple[float, list[Array]]:
     return unit, [narrow, residues]
 
 
-def adjacency_of(graph: Graph, costs: Costs, **tags: Array) -> tuple[Adjacency, Narrowed]:
+def adjacency_of(
+    graph: Graph, costs: Costs, is_shared: bool = True, **tags: Array
+) -> tuple[Adjacency, Narrowed]:
     """Collective. Consumes the graph, which is bipartite, or undirected without self-loops.
 
-    Besides `tags`, each node is tagged with its id in the graph, as "node".
+    Besides `tags`, each node is tagged with its id in the graph, as "node". Unless it
+    `is_shared`, each rank gets a graph of its own: the first all of this one, the others nothing.
     """
     comm, old = graph.comm, graph.owners
     old_offsets, ids, weights = graph.take_links()
     lengths = np.diff(old_offsets) + (0 if graph.undirected else graph.out_degrees)
     rows = old.count - int(graph.nodes.is_column().sum())
     sides = [slice(0, rows), slice(rows, old.count)][: 1 + (graph.nodes.row_count is not None)]
-    move = _Move(comm, sides, lengths, costs, range(comm.size))
+    move = _Move(comm, sides, lengths, costs, range(comm.size if is_shared else 1))
+    owners = move.owners if is_shared else Ownership.even(MPI.COMM_SELF, move.owners.count)
     offsets = offsets_of(move.nodes(lengths))
     check_link_counts(move.owners, int(offsets[-1]))
     move.renumber(ids)
@@ -224,8 +206,8 @@ def adjacency_of(graph: Graph, costs: Costs, **tags: Array) -> tuple[Adjacency, 
     narrow, residues = (*layers, None, None)[:2]
     if not graph.undirected:
         for values in [narrow] if residues is None else [narrow, residues]:
-            fill_rows(move.owners, offsets, move.row_count or 0, neighbours, values)
-    halo = _halo_of(move.owners, neighbours)
+            fill_rows(owners, offsets, move.row_count or 0, neighbours, values)
+    halo = Halo(owners, localize(owners, neighbours))
     tags = {name: move.nodes(values) for name, values in (tags | {"node": old.ids()}).items()}
     lists = offsets.astype(np.uint32), neighbours, narrow
     adjacency = Adjacency(halo, *lists, move.row_count, tags, graph.checkerboard)

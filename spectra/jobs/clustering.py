@@ -3,22 +3,16 @@
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-from mpi4py import MPI
 
-from spectra.clustering.clusters import STATUSES, Clusters, Saving, find_clusters
-from spectra.clustering.recursion import Growth
-from spectra.clustering.result import ClusterTree, splits_as_columns, splits_from_columns
+from spectra.clustering.clusters import STATUSES, Clusters, find_clusters
+from spectra.clustering.result import ClusterTree
 from spectra.clustering.teams import is_worth_sharing
-from spectra.compiled import Array
-from spectra.formats.checkpoint import Checkpoint, Progress
-from spectra.graph.adjacency import Adjacency
+from spectra.compiled import Array, Indices
 from spectra.graph.edges import Nodes
 from spectra.graph.graph import Graph
 from spectra.graph.identities import identities_of
-from spectra.graph.rearrange import redistributed
 from spectra.graph.spreading import Costs, adjacency_of
 from spectra.jobs.loading import load
 from spectra.jobs.results import Result, name_columns
@@ -28,35 +22,12 @@ from spectra.options import Clustering, Distribution, Reading, Stopping, require
 from spectra.options.checkpointing import Checkpointing
 from spectra.parallel.agree import Comm, agreeing, reduced
 from spectra.parallel.columns import as_text, take
-from spectra.parallel.exchange import fetch, place, shift
+from spectra.parallel.exchange import fetch, place
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import counted, note, stage
 
 
-def _saving(checkpoint: Checkpoint, nodes: Nodes, graph: Adjacency, ids: np.ndarray) -> Saving:
-    """A checkpoint knows nodes by their `ids` in the graph that was read."""
-
-    def save(growth: Growth) -> None:
-        spots, keys = place(nodes.owners, ids, growth.spots, growth.keys)
-        others = {f"splits/{k}": v for k, v in splits_as_columns(graph.comm, growth.splits).items()}
-        others |= {f"top_sweep/{name}": column for name, column in growth.top_sweep.items()}
-        checkpoint.save(Progress({"spot": spots, "key": keys}, others, {}))
-
-    def group(name: str) -> dict[str, Any]:
-        columns = saved.others.items() if saved else ()
-        return {key.partition("/")[2]: value for key, value in columns if key.startswith(name)}
-
-    earlier = None
-    if saved := checkpoint.load():
-        spots, keys = (fetch(nodes.owners, saved.by_node[name], ids) for name in ("spot", "key"))
-        earlier = Growth(
-            splits_from_columns(graph.comm, group("splits")), spots, keys, group("top_sweep")
-        )
-        note(f"resumed from {checkpoint.path}, after {counted(len(earlier.splits), 'split')}")
-    return Saving(earlier, checkpoint.is_due, save)
-
-
-def _in_order(nodes: Nodes, ids: np.ndarray, found: Clusters) -> ClusterTree:
+def _in_order(nodes: Nodes, ids: Indices, found: Clusters) -> ClusterTree:
     comm = nodes.owners.comm
     owners = Ownership.even(comm, nodes.owners.total)
     by_node = ids, found.labels, found.statuses, found.inside, found.degrees
@@ -86,15 +57,6 @@ def _is_worth_sharing(graph: Graph, stopping: Stopping) -> bool:
     return graph.comm.size == 1 or is_worth_sharing(entries, graph.owners.total, stopping)
 
 
-def _on_first_rank(graph: Graph, tags: dict[str, Array]) -> tuple[Graph, dict[str, Array]]:
-    """Each rank gets a graph of its own: the first all of this one, and the others nothing."""
-    old = graph.owners
-    new = Ownership(old.comm, (np.arange(old.comm.size + 1) > 0) * old.total)
-    graph = redistributed(graph, new)
-    graph.nodes = replace(graph.nodes, owners=Ownership.even(MPI.COMM_SELF, new.count))
-    return graph, {name: shift(values, old, new) for name, values in tags.items()}
-
-
 def _found_by_first_rank(comm: Comm, find: Callable[[], Clusters]) -> Clusters:
     with agreeing(comm):
         found = find() if comm.rank == 0 else None
@@ -117,6 +79,9 @@ def cluster_graph(
     comm, checkpoint = graph.comm, None
     tags: dict[str, Array] = {}
     if checkpointing and checkpointing.checkpoint:
+        from spectra.clustering.resuming import Keeper
+        from spectra.formats.checkpoint import Checkpoint  # it has a kernel to load
+
         with stage(comm, "setup"):
             settings = asdict(method) | asdict(stopping) | {"core": core}
             checkpoint = Checkpoint(graph, checkpointing, settings)
@@ -128,21 +93,21 @@ def cluster_graph(
     with stage(comm, "setup"):
         tags["identity"] = identities_of(graph.nodes, method.seed)
         is_shared = bool(checkpoint) or _is_worth_sharing(graph, stopping)
-        if not is_shared:
-            graph, tags = _on_first_rank(graph, tags)
-        adjacency, left_out = adjacency_of(graph, costs, **tags)
+        adjacency, left_out = adjacency_of(graph, costs, is_shared, **tags)
         ids = adjacency.tags.pop("node")
         if "teleporting" in tags:
             adjacency.tags["teleporting"] /= left_out.unit
-        saving = _saving(checkpoint, nodes, adjacency, ids) if checkpoint else None
+        keeper = Keeper(checkpoint, nodes.owners, ids) if checkpoint else None
     with stage(comm, "solve"):
-        find = partial(find_clusters, adjacency, left_out, method, stopping, core, costs, saving)
+        find = partial(find_clusters, adjacency, left_out, method, stopping, core, costs, keeper)
         found = find() if is_shared else _found_by_first_rank(comm, find)
         adjacency.destroy()
     with stage(comm, "write"):
         tree = _in_order(nodes, ids, found)
     result = result_of(tree)
     result.figures |= _note_mishaps(nodes, found)
+    if keeper and keeper.earlier:
+        result.figures["resumed_at"] = len(keeper.earlier.splits)
     return result
 
 

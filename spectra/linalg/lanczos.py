@@ -2,7 +2,8 @@
 
 SLEPc's set-up costs as much as a small solve, and it tests for convergence only when its basis is
 full. This tests after every step. It stops long before the basis loses its orthogonality, so each
-step needs only the two vectors before it.
+step needs only the two vectors before it. If the basis fills up, as on a large mesh, a Chebyshev
+polynomial, which needs no basis, smooths the best vector, and the steps start again from that.
 """
 
 import math
@@ -14,14 +15,46 @@ import numpy as np
 from spectra.compiled import Doubles, Out, kernel, reducing_kernel
 from spectra.parallel.agree import Comm, totals
 
-_FEWEST_STEPS = 5  # before that, a residual can be small just because the spectrum is narrow
-_BASIS_VALUES = 1 << 23  # so a small problem may take more steps
+_BASIS_VALUES = 1 << 23  # or one for each entry of the matrix, if that is more
 _STEP_RANGE = 20, 300
+_POOR_START = 1.6  # times the value found: three steps from there may settle on the wrong one
+_MOST_RESTARTS = 12
+_DAMPED_FROM, _DAMPING = 3.0, 9.0  # times the value so far; and by about e to this power
 _EXHAUSTED = 1e-4  # of the tolerance: a residual that leaves only rounding errors to work on
 
 
+@reducing_kernel
+def _centre(x: Out[Doubles], masses: Doubles, mean: float) -> float:
+    square = 0.0
+    for k in range(len(x)):
+        x[k] -= mean
+        square += masses[k] * x[k] * x[k]
+    return square
+
+
+class Pencil(NamedTuple):
+    """(D - A) x = value W x, where A's rows sum to D. Vectors are weighed by W throughout.
+
+    The arrays are this rank's share of `size` unknowns.
+    """
+
+    comm: Comm
+    size: int
+    entries: float
+    mass: float  # the sum of all masses
+    masses: Doubles
+    degrees: Doubles
+    x: Doubles
+    adjacent: Callable[[Doubles], object]  # collective: writes A x
+
+    def centre(self, x: Doubles) -> float:
+        """Collective. Takes the constant solution out of x, and returns the length of the rest."""
+        mean = totals(self.comm, self.masses.dot(x))[0] / self.mass
+        return math.sqrt(totals(self.comm, _centre(x, self.masses, mean))[0])
+
+
 class RoughPair(NamedTuple):
-    """With this rank's part of the unit `vector`, and of its `residual`: M v - value v."""
+    """With this rank's part of the unit `vector`, and of its `residual`, divided by the masses."""
 
     value: float
     vector: Doubles
@@ -30,24 +63,42 @@ class RoughPair(NamedTuple):
 
 
 @reducing_kernel
-def _overlaps(new: Doubles, last: Doubles, known: Doubles) -> tuple[float, float]:
-    with_last = with_known = 0.0
-    for k in range(len(new)):
-        with_last += new[k] * last[k]
-        with_known += new[k] * known[k]
-    return with_last, with_known
+def _overlaps(
+    adjacent: Doubles, x: Doubles, masses: Doubles, degrees: Doubles
+) -> tuple[float, float]:
+    """Of x with (D - A) x, and with the constant vector."""
+    energy = moment = 0.0
+    for k in range(len(x)):
+        energy += (degrees[k] * x[k] - adjacent[k]) * x[k]
+        moment += masses[k] * x[k]
+    return energy, moment
 
 
 @reducing_kernel
-def _take_out(
-    new: Out[Doubles], u: Doubles, v: Doubles, w: Doubles, of_u: float, of_v: float, of_w: float
+def _advance(
+    new: Out[Doubles],
+    x: Out[Doubles],
+    earlier: Doubles,
+    masses: Doubles,
+    degrees: Doubles,
+    scale: float,
+    height: float,
+    mean: float,
+    of_earlier: float,
 ) -> float:
-    """Subtract these multiples of three vectors, and return the square of what is left."""
+    """`new` comes as A x. It and x leave as the next vector, whose square is returned."""
     square = 0.0
-    for k in range(len(new)):
-        new[k] -= of_u * u[k] + of_v * v[k] + of_w * w[k]
-        square += new[k] * new[k]
+    for k in range(len(x)):
+        rest = (degrees[k] * x[k] - new[k]) / masses[k] - height * (x[k] - mean)
+        new[k] = x[k] = value = scale * rest - of_earlier * earlier[k]
+        square += masses[k] * value * value
     return square
+
+
+@kernel
+def _add(total: Out[Doubles], share: float, x: Doubles) -> None:
+    for k in range(len(x)):
+        total[k] += share * x[k]
 
 
 @kernel
@@ -75,40 +126,64 @@ def _lowest_pair(diagonal: Doubles, beside: Doubles, vector: Out[Doubles]) -> fl
     return low
 
 
-def rough_pair(
-    comm: Comm,
-    size: int,
-    apply: Callable[[Doubles, Doubles], None],
-    known: Doubles,
-    start: Doubles,
-    tol: float,
-) -> RoughPair:
-    """Collective. Of a positive definite operator on `size` unknowns, past its `known` vector.
-
-    It stops at a residual of `tol` times the value, or when the basis is full. The vector has a
-    positive inner product with `start`.
-    """
-    most = min(max(_BASIS_VALUES // size, _STEP_RANGE[0]), _STEP_RANGE[1])
-    diagonal, beside, shares = np.zeros((3, most))
-    basis, new = [], start.copy()
-    mass, overlap = totals(comm, *_overlaps(known, known, start))
-    length = math.sqrt(totals(comm, _take_out(new, known, known, known, overlap / mass, 0, 0))[0])
+def _steps(pencil: Pencil, start: Doubles, tol: float, shift: float, fewest: int) -> RoughPair:
+    """Until the basis is full, at most."""
+    comm, size, entries, mass, masses, degrees, x, adjacent = pencil
+    most = min(max(int(max(_BASIS_VALUES, entries)) // size, _STEP_RANGE[0]), _STEP_RANGE[1])
+    diagonal, beside, shares = np.empty(most), np.empty(most), np.empty(most)
+    length, of_earlier = pencil.centre(start), 0.0
+    x[:] = earlier = start
+    basis, lengths = [start], [length]  # scaling the vectors would take another pass
     for steps in range(1, most + 1):
-        new *= 1 / length
+        adjacent(new := np.empty(len(x)))
+        energy, moment = totals(comm, *_overlaps(new, x, masses, degrees))
+        height = energy / length**2
+        factors = 1 / length, height, moment / mass, of_earlier
+        length = math.sqrt(totals(comm, _advance(new, x, earlier, masses, degrees, *factors))[0])
+        earlier, of_earlier = basis[-1], length / lengths[-1]
         basis.append(new)
-        earlier, last, new = basis[-2:][0], new, np.empty(len(new))
-        apply(last, new)
-        height, overlap = totals(comm, *_overlaps(new, last, known))
-        square = _take_out(new, last, earlier, known, height, length * (steps > 1), overlap / mass)
-        length = math.sqrt(totals(comm, square)[0])
-        diagonal[steps - 1], beside[steps - 1] = height, length
-        is_exhausted = length <= _EXHAUSTED * tol * height
-        if is_exhausted or (steps >= _FEWEST_STEPS and (most - steps) % (1 + steps // 12) == 0):
+        lengths.append(length)
+        diagonal[steps - 1], beside[steps - 1] = height + shift, length
+        is_exhausted = length <= _EXHAUSTED * tol * (height + shift)
+        if is_exhausted or (steps >= fewest and (most - steps) % (1 + steps // 12) == 0):
             value = _lowest_pair(diagonal, beside, shares[:steps])
-            converged = is_exhausted or length * abs(shares[steps - 1]) <= tol * value
-            if converged:
+            is_close = length * abs(shares.item(steps - 1)) <= tol * value
+            is_sure = steps > 3 or diagonal[0] <= _POOR_START * value
+            if converged := is_exhausted or (is_close and is_sure):
                 break
-    vector = np.zeros(len(new))
-    for share, each in zip(shares.tolist(), basis, strict=False):
-        vector += share * each
-    return RoughPair(value, vector, shares[steps - 1] * new, converged)
+    vector = np.zeros(len(x))
+    for share, length, each in zip(shares[:steps].tolist(), lengths, basis, strict=False):
+        _add(vector, share / length, each)
+    new *= share
+    return RoughPair(value - shift, vector, new, converged)
+
+
+def _smoothed(pencil: Pencil, last: Doubles, low: float, high: float) -> Doubles:
+    """The vector, with its parts of values from `low` to `high` damped."""
+    x, middle, radius = pencil.x, (high + low) / 2, (high - low) / 2
+    x[:], earlier, spare = last, np.zeros(len(x)), np.empty(len(x))
+    for step in range(math.ceil(_DAMPING / math.acosh(middle / radius))):
+        pencil.adjacent(spare)
+        scale = (-2 if step else -1) / radius
+        _advance(spare, x, earlier, pencil.masses, pencil.degrees, scale, middle, 0.0, 1.0)
+        earlier, last, spare = last, spare, earlier
+    return last
+
+
+def rough_pair(
+    pencil: Pencil, start: Doubles, tol: float, shift: float, fewest: int, ceiling: float | None
+) -> RoughPair:
+    """Collective. The lowest pair past the constant one, from a `start` that it uses up.
+
+    It stops at a residual of `tol` times the value plus `shift`, or gives up. Before the `fewest`
+    steps, a residual can be small just because the spectrum is narrow. Smoothing needs a `ceiling`
+    that no value is above. The vector has a positive inner product with `start`.
+    """
+    pair = _steps(pencil, start, tol, shift, fewest)
+    for _ in range(_MOST_RESTARTS):
+        low = _DAMPED_FROM * (pair.value + tol * shift)
+        if pair.converged or ceiling is None or 2 * low > ceiling:
+            break
+        # A smoothed vector's residual is all from nearby values, so it hides a larger error.
+        pair = _steps(pencil, _smoothed(pencil, pair.vector, low, ceiling), tol / 2, shift, fewest)
+    return pair

@@ -1,17 +1,18 @@
 """Ghost values: copies of other ranks' items, kept behind a rank's own in one array."""
 
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 from mpi4py import MPI
 from petsc4py import PETSc
 
-from spectra.compiled import Array, Hashes, Indices, Out, helper, kernel
+from spectra.compiled import Array, Flags, Hashes, Indices, Longs, Out, helper, kernel
 from spectra.parallel.agree import reduced
 from spectra.parallel.ownership import Ownership
 
 SMALLEST_WINDOW = 1 << 22
+IDS_FOR_A_TABLE = 4  # to each item
 _CHUNK = 64  # ids tested at once, in SIMD lanes: under a good partition most are all owned
 _RENAMED = 1 << 31  # marks an id that already holds a ghost's number; ids stay below it
 
@@ -25,26 +26,50 @@ def _bit_count(word: np.uint64) -> np.uint64:
     return count
 
 
-@helper
-def _any_foreign(ids: Indices, start: int, stop: int) -> bool:
-    farthest = np.uint32(0)
+@kernel
+def _find_mixed(ids: Indices, start: int, stop: int, is_mixed: Out[Flags]) -> None:
+    """Which chunks of ids have a foreign one."""
+    for chunk in range(len(is_mixed)):
+        nodes, farthest = ids[chunk * _CHUNK : (chunk + 1) * _CHUNK], np.uint32(0)
+        for k in range(len(nodes)):
+            farthest = max(farthest, np.uint32(nodes[k] - np.uint32(start)))
+        is_mixed[chunk] = farthest >= stop - start
+
+
+@kernel
+def _rename_by_table(ids: Out[Indices], start: int, stop: int, table: Out[Indices]) -> Indices:
+    """Returns the foreign ids in ascending order. The `table` comes as a zero for every id."""
+    for node in ids:
+        table[node] = 1
+    ghosts, count = np.empty(len(table) - (stop - start), np.uint32), 0
+    for node in range(len(table)):
+        if start <= node < stop:
+            table[node] = node - start
+        else:
+            is_seen, table[node], ghosts[count] = table[node], stop - start + count, node
+            count += is_seen
     for k in range(len(ids)):
-        farthest = max(farthest, np.uint32(ids[k] - np.uint32(start)))
-    return bool(farthest >= stop - start)
+        ids[k] = table[ids[k]]
+    return ghosts[:count]
 
 
 @kernel
 def _rename_window(
-    ids: Out[Indices], start: int, stop: int, low: int, high: int, first: int, is_last: bool
+    ids: Out[Indices],
+    is_mixed: Flags,
+    start: int,
+    stop: int,
+    low: int,
+    high: int,
+    first: int,
+    is_last: bool,
 ) -> Indices:
     """Number the foreign ids in [low, high) from `first`, and return them in ascending order."""
     owned, span, one = np.uint64(stop - start), np.uint64(high - low), np.uint64(1)
     seen: Hashes = np.zeros((high - low + 63) >> 6, np.uint64)
-    is_mixed = np.empty((len(ids) + _CHUNK - 1) // _CHUNK, np.bool_)
     for chunk in range(len(is_mixed)):
-        nodes = ids[chunk * _CHUNK : (chunk + 1) * _CHUNK]
-        is_mixed[chunk] = _any_foreign(nodes, start, stop)
         if is_mixed[chunk]:
+            nodes = ids[chunk * _CHUNK : (chunk + 1) * _CHUNK]
             for node in nodes:
                 bit = np.uint64(node - low)
                 if bit < span:  # no branch on whose it is: scattered ids would mispredict it
@@ -86,17 +111,22 @@ def _rename_window(
 def localize(owners: Ownership, ids: Indices) -> Indices:
     """Turn global ids into local ones in place, and return the global ids of the ghosts.
 
-    Owned items count from 0 and ghosts follow, in ascending order. Ghosts are found with a bitmap
-    over a window of ids that is sized by this rank's share, not by the whole graph.
+    Owned items count from 0 and ghosts follow, in ascending order. Where most ids are
+    scattered, and far outnumber the items, a table over all items is quickest. Otherwise ghosts are
+    found with a bitmap over a window that is sized by this rank's share, not by the whole graph.
     """
-    found = [np.empty(0, np.uint32)]
-    if owners.count < owners.total:
-        window = max(SMALLEST_WINDOW, 4 * len(ids))
-        for low in range(0, owners.total, window):
-            high = min(low + window, owners.total)
-            first = owners.count + sum(map(len, found))
-            is_last = high == owners.total
-            found.append(_rename_window(ids, owners.start, owners.stop, low, high, first, is_last))
+    found, mine = [np.empty(0, np.uint32)], (owners.start, owners.stop)
+    if owners.count == owners.total:
+        return found[0]
+    _find_mixed(ids, *mine, is_mixed := np.empty(-(-len(ids) // _CHUNK), bool))
+    if len(ids) >= IDS_FOR_A_TABLE * owners.total and 2 * np.count_nonzero(is_mixed) > len(
+        is_mixed
+    ):
+        return _rename_by_table(ids, *mine, np.zeros(owners.total, np.uint32)).copy()
+    window = max(SMALLEST_WINDOW, 4 * len(ids))
+    for low in range(0, owners.total, window):
+        high, first = min(low + window, owners.total), owners.count + sum(map(len, found))
+        found.append(_rename_window(ids, is_mixed, *mine, low, high, first, high == owners.total))
     return np.concatenate(found)
 
 
@@ -116,15 +146,16 @@ class Halo:
         self.owners, self.ghosts = owners, ghosts
         self.owned, self.size = owners.count, owners.count + len(ghosts)
         self._forest = None
-        self.ghosts_by_rank = np.zeros(owners.comm.size, np.int64)
         if owners.comm.size > 1:
-            remote = np.empty((len(ghosts), 2), PETSc.IntType)
-            remote[:, 0] = owners.rank_of(ghosts)
-            remote[:, 1] = ghosts - owners.bounds[remote[:, 0]]
-            self.ghosts_by_rank += np.bincount(remote[:, 0], minlength=owners.comm.size)
+            remote, ranks = np.empty((len(ghosts), 2), PETSc.IntType), owners.rank_of(ghosts)
+            remote[:, 0], remote[:, 1] = ranks, ghosts - owners.bounds.astype(np.uint32).take(ranks)
             self._forest = PETSc.SF().create(owners.comm)
             self._forest.setGraph(self.owned, None, remote)
             self._forest.setUp()
+
+    @cached_property
+    def ghosts_by_rank(self) -> Longs:
+        return np.bincount(self.owners.rank_of(self.ghosts), minlength=self.owners.comm.size)
 
     def global_ids(self) -> Indices:
         """What each local index stands for: the table that undoes `localize`."""

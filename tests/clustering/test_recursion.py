@@ -143,6 +143,7 @@ def test_a_tree_stopped_at_every_chance_ends_the_same(comm, folder, monkeypatch,
         except StoppedError:
             stops += 1
     assert stops > 2
+    assert resumed.figures["resumed_at"] > 2
     assert len(bisections) < 45
     assert table_of(comm, resumed) == table_of(comm, expected)
     for name in ("top_sweep/order", "top_sweep/cut", "splits/path"):

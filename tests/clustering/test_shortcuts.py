@@ -10,7 +10,6 @@ from spectra.clustering import flooding, recursion, sweep, teams
 from spectra.clustering.cuts import Floors
 from spectra.errors import InputError
 from spectra.jobs.clustering import cluster_graph
-from spectra.linalg import lanczos
 from spectra.linalg.laplacian import Laplacian
 from spectra.options import Clustering, Stopping
 from tests.adjacencies import adjacency_from, by_node, graph_from, random_graph
@@ -48,7 +47,7 @@ def test_a_flood_fills_one_component_of_each_group(comm, seed):
     graph, _ = adjacency_from(comm, matrix)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(flooding, "_MOST_PASSES", 30)
-        wet = by_node(graph, flooding.flooded(graph, groups[graph.tags["node"]]))
+        wet = by_node(graph, flooding.flooded(graph, groups[graph.tags["node"]]).wet)
     graph.destroy()
     pieces = csgraph.connected_components(matrix * (groups == groups[:, None]))[1]
     for group in set(groups) - {0}:
@@ -78,13 +77,3 @@ def test_a_small_graph_is_left_to_one_rank(comm, monkeypatch, method):
     together = whole_result(comm, matrix, **method)
     assert together.pop("splits/cut") == pytest.approx(alone.pop("splits/cut"))
     assert together == alone
-
-
-def test_slepc_takes_over_when_the_basis_is_full(comm, monkeypatch):
-    monkeypatch.setattr(lanczos, "_STEP_RANGE", (6, 6))
-    ring = np.roll(np.eye(70), 1, axis=0)
-    graph, _ = adjacency_from(comm, ring + ring.T)
-    pairs = Laplacian(graph).fiedler(graph.tags["identity"], 1, 0.01)
-    graph.destroy()
-    assert pairs.converged
-    assert pairs.values == pytest.approx([1 - np.cos(2 * np.pi / 70)], rel=0.01)

@@ -7,10 +7,11 @@ from spectra.parallel.ownership import Ownership
 from tests.properties import for_all
 
 
-@pytest.mark.parametrize("window", [1, 70, halo.SMALLEST_WINDOW])
+@pytest.mark.parametrize("window", [1, 70, "table"])
 @for_all(count=st.integers(1, 600), wanted=st.integers(0, 40))
 def test_ghosts_mirror_their_owners(comm, monkeypatch, window, count, wanted):
-    monkeypatch.setattr(halo, "SMALLEST_WINDOW", window)
+    setting = ("IDS_FOR_A_TABLE", 0) if window == "table" else ("SMALLEST_WINDOW", window)
+    monkeypatch.setattr(halo, *setting)
     owners = Ownership.even(comm, count)
     ids = np.random.default_rng([count, comm.rank]).integers(0, count, wanted, np.uint32)
     local = ids.copy()
