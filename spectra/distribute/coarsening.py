@@ -15,7 +15,7 @@ from spectra.graph.generators.chance import Chance
 from spectra.graph.graph import Graph
 from spectra.graph.rearrange import unnamed
 from spectra.parallel.agree import total
-from spectra.parallel.exchange import Route, fetch, in_step, shift
+from spectra.parallel.exchange import fetch, in_step, shift, to_owners
 from spectra.parallel.halo import Halo, localize
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import progress
@@ -63,8 +63,7 @@ def _choose_labels(
 
 def _sums(owners: Ownership, labels: Indices, weights: Longs) -> Longs:
     """The weight under each of this rank's labels."""
-    route = Route(owners.comm, owners.rank_of(labels))
-    local = route.send(labels) - np.uint32(owners.start)
+    route, local = to_owners(owners, labels)
     return np.bincount(local, route.send(weights), owners.count).astype(np.int64)
 
 
@@ -101,8 +100,7 @@ class _Grouping:
         turns = Chance(step // 2).below("turn", owners.ids().astype(np.int64), 2)
         wishes = self._wishes(turns == step % 2, room)
         movers = np.flatnonzero(wishes != self._labels)
-        route = Route(owners.comm, owners.rank_of(wishes[movers]))  # they arrive in order of id
-        asked = route.send(wishes[movers]) - np.uint32(owners.start)
+        route, asked = to_owners(owners, wishes[movers])  # they arrive in order of id
         fits = _running_sums(asked, route.send(self._weights[movers])) <= room[asked]
         admitted = movers[route.reply(fits)]
         self._labels[admitted] = wishes[admitted]
@@ -115,8 +113,8 @@ class _Grouping:
         wishes = self._wishes(is_alone, np.full(owners.count, self._cap))
         has_no_wish = wishes == self._labels
         wishes[has_no_wish] -= wishes[has_no_wish] % _LONERS
-        route = Route(owners.comm, owners.rank_of(wishes[is_alone]))
-        asked, labels = route.send(wishes[is_alone]), route.send(self._labels[is_alone])
+        route, asked = to_owners(owners, wishes[is_alone])
+        labels = route.send(self._labels[is_alone])
         bins = _running_sums(asked, route.send(weights[is_alone])) // self._cap
         _, firsts, groups = np.unique(asked.astype(np.int64) << 32 | bins, True, True)
         self._labels[is_alone] = route.reply(labels[firsts][groups])

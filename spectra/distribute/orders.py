@@ -9,7 +9,6 @@ import numpy as np
 from spectra.compiled import Array, Indices
 from spectra.distribute.domains import domain_keys
 from spectra.errors import InputError
-from spectra.graph.generators.chance import Chance
 from spectra.graph.graph import Graph
 from spectra.options.distribution import Order
 from spectra.parallel.agree import totals
@@ -60,14 +59,20 @@ def by_domain(graph: Graph) -> Indices:
     return _by_side(graph, Sorting(graph.comm, keys).positions())
 
 
+def _drawn(label: str, keys: Indices, bound: int) -> Array:
+    from spectra.graph.generators.chance import Chance  # every run would load its kernels
+
+    return Chance(0).below(label, keys.astype(np.int64), bound)
+
+
 def at_random(graph: Graph) -> Indices:
     stood = graph.nodes.in_file()
-    return ranked(graph, Chance(0).below("place", stood.astype(np.int64), 1 << 32), stood)
+    return ranked(graph, _drawn("place", stood, 1 << 32), stood)
 
 
 def dealt_at_random(graph: Graph) -> Indices:
     """Nodes go to one of many piles by chance, and keep their order within it."""
-    return ranked(graph, Chance(0).below("pile", graph.owners.ids().astype(np.int64), _PILES**2))
+    return ranked(graph, _drawn("pile", graph.owners.ids(), _PILES**2))
 
 
 def positions(graph: Graph, order: Order) -> Indices:

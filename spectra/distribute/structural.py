@@ -38,14 +38,15 @@ def _largest_components(components: Components, firsts: Longs) -> list[int]:
 
 def _fiedler_vector(part: Adjacency) -> Doubles:
     """The solve starts from the depths of a search, which are nearly as smooth as the answer."""
-    from spectra.linalg.laplacian import DENSE_SIZE, Laplacian  # SLEPc is slow to import
+    from spectra.linalg.fiedler import DENSE_SIZE, fiedler, has_slepc_options  # SLEPc loads slowly
+    from spectra.linalg.laplacian import Laplacian
 
     size, identities = part.owners.total, Chance(0).words("start", part.tags["tie"].astype(int))
     start = 1024.0 * part.tags["depth"] + (identities >> 58).astype(float)  # with a little noise
     if size > DENSE_SIZE:
         identities[:] = 0  # or they would add as much noise again as there is signal
     tolerance = _TOLERANCE if size <= _LARGE else _LOOSE_TOLERANCE
-    pairs = Laplacian(part).fiedler(identities, 1, tolerance, lambda: start)
+    pairs = fiedler(Laplacian(part), identities, 1, tolerance, start, has_slepc_options())
     if not pairs.converged:
         note("the spectral order rests on a Fiedler vector that had not fully converged")
     vector = pairs.vectors[0]
@@ -76,7 +77,8 @@ def by_structure(graph: Graph, order: Literal["rcm", "spectral"]) -> Indices:
 
     Components follow one another by their first node in the file.
     """
-    walked = evened(on_fewest_ranks(replace(graph)))
+    # A Fiedler vector takes hundreds of passes, which are worth sharing on a graph of any size.
+    walked = evened(on_fewest_ranks(replace(graph)) if order == "rcm" else replace(graph))
     comm, ties, pattern = walked.comm, walked.nodes.in_file(), neighbours_of(walked, keep=True)
     del walked
     components = Components(pattern)

@@ -4,28 +4,21 @@ With the normalized Laplacian, x / sqrt(d) is harmonic in place of x. So every L
 to the same solve.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from spectra.compiled import Doubles, Flags, Indices, Longs
-from spectra.errors import NotConvergedError
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.components import Components
 from spectra.graph.graph import Graph
 from spectra.graph.lists import in_lists
 from spectra.graph.neighbours import neighbours_of
 from spectra.linalg.grounded import Grounded
-from spectra.linalg.harmonic import TOO_UNEVEN, HarmonicSolver
-from spectra.linalg.traps import find_traps, may_have_traps
+from spectra.linalg.traps import WarySolver
 from spectra.linalg.triangles import ROUNDING, split
 from spectra.options.interpolating import Interpolation
-from spectra.parallel.agree import anywhere, largest, smallest, totals
-
-if TYPE_CHECKING:
-    from spectra.linalg.elimination import Elimination
-
-_FINEST = 1e-15  # of the bounds that can be proven
+from spectra.parallel.agree import largest, smallest, totals
 
 
 class Classified(NamedTuple):
@@ -48,66 +41,22 @@ class Interpolator:
     """For one set of `known` nodes. Collective throughout; must be destroyed.
 
     Consumes the graph, which is undirected or has no weights. `background` is as for `Grounded`.
-    Nodes get no value if they are not `reached`, or if it is `doubtful`: traps sway it too much.
+    Nodes get no value if they are not `reached`, or if the solver finds them doubtful.
     """
 
     def __init__(
         self, graph: Graph, known: Indices, options: Interpolation, background: Doubles | None
     ) -> None:
         self._comm, self._known, self._tol = graph.comm, known, options.tol
-        self._limit, self.error_bound = options.max_iterations, 0.0
-        has_traps = background is None and may_have_traps(graph.comm, graph.weights)
-        self._matrix = matrix = self._matrix_of(graph, options, background)
-        self._may_eliminate = True
-        self._take(matrix)
-        try:
-            traps = find_traps(matrix, self._limit) if has_traps else self.doubtful
-            if not (anywhere(self._comm, traps.any()) and self._turns_to_elimination()):
-                self._iterate_round(traps)
-        except NotConvergedError:
-            if self._limit or not self._turns_to_elimination():
-                raise
-
-    def _take(self, matrix: Grounded) -> None:
-        self._held, self._sway = ~matrix.free[self._known], 0.0
-        self.doubtful = np.zeros(len(matrix.free), np.bool_)
-
-    def _iterate_round(self, traps: Flags) -> None:
-        matrix, has_traps = self._matrix, anywhere(self._comm, traps.any())
-        if has_traps:
-            self._take(matrix := matrix.but(matrix.free & ~traps, matrix.ties))
-        self.solver: HarmonicSolver | Elimination = HarmonicSolver(matrix, self._roots, self._limit)
-        if has_traps:
-            self._doubt_those_near(traps, self.solver)
-
-    def _turns_to_elimination(self) -> bool:
-        """It copes with any weights, but is slow, and only for a small graph."""
-        from spectra.linalg.elimination import Elimination  # it has kernels to load, and SciPy
-
-        if not self._may_eliminate:
-            return False
-        self._may_eliminate, gain = False, 1.0
+        matrix = self._matrix_of(graph, options, background)
+        self._held, self.error_bound = ~matrix.free[known], 0.0
+        # `numbers` scales the known values to lie from -1 to 1, and divides them by any roots.
+        size, tol = 1.0, 2 * options.tol
         if self._roots is not None:
-            gain = self._largest(self._roots) * self._largest(1 / self._roots[self._known])
-        solver = Elimination(self._matrix, gain, self._scaled_tol)
-        if solver.is_accurate:
-            self.solver = solver
-            self._take(self._matrix)
-        return solver.is_accurate
-
-    @property
-    def _scaled_tol(self) -> float:
-        """For known values that are scaled to lie from -1 to 1."""
-        return self._tol * (2 if self._roots is None else 1)
-
-    def _solved(self, values: Doubles) -> tuple[Doubles, float]:
-        try:
-            x, bound = self.solver.solve(values, self._scaled_tol - self._sway)
-        except NotConvergedError:
-            if self._limit or not self._turns_to_elimination():
-                raise
-            return self._solved(values)
-        return x, bound + self._sway
+            size, tol = self._largest(1 / self._roots[known]), options.tol
+        self.solver = WarySolver(
+            matrix, self.reached, self._roots, size, tol, options.max_iterations
+        )
 
     def _matrix_of(
         self, graph: Graph, options: Interpolation, background: Doubles | None
@@ -131,18 +80,6 @@ class Interpolator:
             free[known] = False
         return Grounded(self._halo, triangles, degrees, free, ties, background)
 
-    def _doubt_those_near(self, traps: Flags, solver: HarmonicSolver) -> None:
-        """Half of the tolerance goes to the traps' sway, in the units that `numbers` solves in."""
-        roots = np.ones(len(traps)) if self._roots is None else self._roots
-        gap = 2 * self._largest(1 / roots[self._known])  # between any two values
-        self._sway = self._tol / 2
-        tol = max(self._sway / 1000, _FINEST) / gap
-        chances, bound = solver.solve(traps.astype(np.float64), tol)
-        self.doubtful = traps | (gap * (chances * roots + bound) > self._sway)
-        doubtful, reached = totals(self._comm, self.doubtful.sum(), self.reached.sum())
-        if 2 * doubtful > reached:
-            raise solver.failure(TOO_UNEVEN)
-
     def _largest(self, values: Doubles) -> float:
         return largest(self._comm, values.max(initial=-np.inf))
 
@@ -161,10 +98,10 @@ class Interpolator:
         if span:
             roots = 1 if self._roots is None else self._roots[self._known]
             x[self._known] = (known_values - centre) / span / roots
-            x, bound = self._solved(x)
+            x, bound = self.solver.solve(x)
         x = (x * span + centre).clip(low, high) if self._roots is None else x * self._roots * span
         x[self._known[self._held]] = known_values[self._held]
-        x[~self.reached | self.doubtful] = np.nan
+        x[~self.reached | self.solver.doubtful] = np.nan
         self.error_bound = max(self.error_bound, bound * span + 4 * ROUNDING * size)
         return x
 
@@ -184,5 +121,5 @@ class Interpolator:
         return Classified(winners, best, second >= best - margin)
 
     def destroy(self) -> None:
-        self.solver.destroy()
+        self.solver.inner.destroy()
         self._halo.destroy()

@@ -9,7 +9,7 @@ from spectra.compiled import Array, Flags, Indices, Longs, Out, helper, kernel
 from spectra.graph.adjacency import Adjacency
 from spectra.graph.ids import count_ids
 from spectra.parallel.agree import anywhere
-from spectra.parallel.exchange import Route, fetch
+from spectra.parallel.exchange import Route, fetch, to_owners
 from spectra.parallel.ownership import Ownership
 
 
@@ -53,8 +53,7 @@ def _hook(owners: Ownership, labels: Indices, higher: Indices, lower: Indices) -
 
     Returns which of this rank's nodes they are.
     """
-    route = Route(owners.comm, owners.rank_of(higher))
-    ends = route.send(higher) - np.uint32(owners.start)
+    route, ends = to_owners(owners, higher)
     partners = route.send(lower)
     np.minimum.at(labels, ends, partners)
     hooked = moving = ends[labels[ends] == partners]
@@ -130,8 +129,8 @@ class Grouping:
         """Each node's piece, the count of groups kept here, and the other pieces' way to theirs."""
         owners = self.owners
         pieces, kept, strays = _number_pieces(self._roots, self.labels, owners.start)
-        route = Route(owners.comm, owners.rank_of(strays))
-        return pieces, kept, route, pieces[route.send(strays) - np.uint32(owners.start)]
+        route, arrivals = to_owners(owners, strays)
+        return pieces, kept, route, pieces[arrivals]
 
     def _joined(self, combine: np.ufunc, by_piece: Array) -> Array:
         _, kept, route, arrivals = self._keepers

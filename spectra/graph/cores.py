@@ -40,7 +40,7 @@ def _survey(
         count += np.uint64(spare <= _FULL)
         listed += np.uint64(spare == 0)
         least = min(least, spare)
-    return int(count), int(listed), np.int64(least) + k + 1
+    return int(count), int(listed), int(np.int64(least)) + k + 1
 
 
 @kernel
@@ -66,11 +66,11 @@ def _peel(
             queue[tail] = node
             tail += 1
         left[node] -= lost
-    head = ghosts = np.uint64(0)
+    head, ghosts = 0, np.uint64(0)
     while head < tail:
-        look_ahead(offsets, ids, queue, np.int64(head), tail)
-        at = queue[head]
-        cores[at], head = k, head + np.uint64(1)
+        look_ahead(offsets, ids, queue, head, tail)
+        at = queue[np.uint64(head)]
+        cores[at], head = k, head + 1
         for entry in range(np.uint64(offsets[at]), np.uint64(offsets[at + 1])):
             other = posted[ghosts] = ids[entry]  # kept or overwritten: no branch to mispredict
             left[other] = now = left[other] - 1

@@ -10,6 +10,7 @@ from spectra.graph.graph import Graph
 from spectra.graph.lists import in_lists, neighbour_lists, pattern_of
 from spectra.graph.sharing import is_small
 from spectra.parallel.agree import anywhere
+from spectra.parallel.halo import Halo
 
 
 @kernel
@@ -61,7 +62,7 @@ def neighbours_of(graph: Graph, *, keep: bool = False) -> Adjacency:
         offsets = np.zeros(len(graph.offsets), np.uint32)
         ids = np.empty(2 * len(graph.sources), np.uint32)
         _list_both_ways(graph.offsets, graph.sources, graph.out_degrees, offsets[1:], ids)
-        return in_lists(replace(graph, offsets=offsets, sources=ids[: offsets[-1]]))
+        return Adjacency(Halo(owners, np.empty(0, np.uint32)), offsets, ids[: offsets[-1]], None)
     if keep:  # a lone rank's ids are local as they stand, so nothing writes to them
         graph = replace(graph) if is_alone and is_simple else pattern_of(graph)
     return in_lists(graph) if is_simple else neighbour_lists(graph)

@@ -7,7 +7,7 @@ from mpi4py import MPI
 
 from spectra.compiled import Hashes, Indices, Longs, Out, helper, kernel
 from spectra.graph.graph import Graph
-from spectra.parallel.agree import largest, reduced
+from spectra.parallel.agree import largest, reduced, smallest
 from spectra.parallel.columns import offsets_of
 
 _CHUNK = 128  # links tested at once, in SIMD lanes
@@ -87,7 +87,7 @@ def links_out_of(graph: Graph, nodes: Longs) -> Selection:
     """Collective. `nodes` are local. All ranks learn of them from a bitmap, a window at a time."""
     comm, ids = graph.comm, nodes + graph.owners.start
     stop = int(largest(comm, ids.max(initial=0))) + 1
-    span = range(-int(largest(comm, -ids.min(initial=stop - 1))), stop)
+    span = range(int(smallest(comm, ids.min(initial=stop - 1))), stop)
     width = _window_for(graph)
     parts = [_places_from(graph, ids, span[k : k + width]) for k in range(0, len(span), width)]
     places = parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts))

@@ -73,7 +73,7 @@ def interpolate(
     with stage(comm, "solve"), np.errstate(all="ignore"):
         interpolator = Interpolator(graph, known.nodes, options, background)
         values, figures = _spread(comm, interpolator, known)
-        method, iterations = interpolator.solver.method, interpolator.solver.iterations
+        method, iterations = interpolator.solver.inner.method, interpolator.solver.inner.iterations
         interpolator.destroy()
     bound = interpolator.error_bound
     steps = f" {counted(iterations, 'iteration')}," * (method != "elimination")
@@ -81,7 +81,7 @@ def interpolate(
     mark = "nan" if known.classes is None else "blank"
     if unreached := total(comm, (~interpolator.reached).sum()):
         note(f"no known node reaches {counted(unreached, 'node')}, whose value is {mark}")
-    if doubtful := total(comm, interpolator.doubtful.sum()):
+    if doubtful := total(comm, interpolator.solver.doubtful.sum()):
         note(
             f"warning: the value of {counted(doubtful, 'node')} is {mark}, since the weights round "
             "them are too uneven to prove it"

@@ -15,9 +15,9 @@ from spectra.options import Distribution, Reading
 from spectra.parallel.stages import note, stage
 from spectra.structure.bandwidth import spans
 
-_WALKS = {
+_KERNELS = {
     "rcm": ["spectra.distribute.structural"],
-    "spectral": ["spectra.distribute.structural", "spectra.linalg.laplacian"],
+    "spectral": ["spectra.distribute.structural", "spectra.linalg.fiedler"],
 }
 
 
@@ -25,9 +25,9 @@ def order(task: Task, reading: Reading, distribution: Distribution) -> NodeResul
     """Collective. `distribution.order` is the order to find; `auto` stands for `rcm`."""
     name = "rcm" if distribution.order == "auto" else distribution.order
     distribution = replace(distribution, order="auto")
-    if name in _WALKS:
-        for module in _WALKS[name]:  # loading kernels is start-up, not part of the solve
-            import_module(module)
+    for module in _KERNELS.get(name, []):  # loading them is no part of the solve
+        import_module(module)
+    if name == "rcm":
         nodes, graph = load_to_walk(task, reading, distribution)
     else:
         nodes = (graph := load(task, reading, distribution)).nodes

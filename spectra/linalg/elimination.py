@@ -55,11 +55,11 @@ def _find_fill(offsets: Indices, ids: Indices, ends: Out[Indices], filled: Out[I
 def _eliminate(
     offsets: Indices,
     ids: Indices,
-    given: Doubles,
     row_starts: Indices,
     rows: Indices,
     starts: Indices,
     later: Indices,
+    given: Doubles,
     weights: Out[Doubles],
     pivots: Out[Doubles],
     ties: Out[Doubles],
@@ -134,11 +134,11 @@ class _Factor:
         columns = sparse.csr_array(entries, inner.shape).T.tocsr()
         if (updates := np.sum(np.diff(columns.indptr) ** 2.0) / 2) > _MOST_UPDATES:
             return
-        self._factor = (*_pattern(columns), np.empty(columns.nnz), pivots := np.empty(count))
+        weights, pivots = np.empty(columns.nnz), np.empty(count)
         given, grounds = sparse.triu(inner, format="csr"), self._ties + self._to_held.sum(axis=1)
-        _eliminate(
-            *_pattern(given), given.data, *_pattern(columns.T.tocsr()), *self._factor, grounds
-        )
+        patterns = *_pattern(given), *_pattern(columns.T.tocsr()), *_pattern(columns)
+        _eliminate(*patterns, given.data, weights, pivots, grounds)
+        self._factor = *patterns[-2:], weights, pivots
         # Weight that underflows sways the answer by that much of the resistance to a held node.
         lost = _UNDERFLOW * (updates + 4 * columns.nnz + others) * (1 + pivots.max(initial=0))
         self.error = _ROUNDINGS * ROUNDING * (columns.nnz + others) + lost * np.sum(2 / pivots)

@@ -29,7 +29,7 @@ from spectra.graph.rounds import Rounds, TooDeepError
 from spectra.graph.searching import least_keys, neighbourhood_order
 from spectra.graph.sharing import lone_owner
 from spectra.parallel.agree import anywhere, total
-from spectra.parallel.exchange import Route, fetch, shift
+from spectra.parallel.exchange import fetch, shift, to_owners
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import counted, progress
 
@@ -187,15 +187,13 @@ def _coloured(lists: Adjacency, step: int) -> tuple[Adjacency, Indices]:
 
 def strong_components(lists: Adjacency) -> Grouping:
     """Collective. Of the graph with these in-lists."""
-    owners, merges = lists.owners, []
+    owners, merges, steps = lists.owners, [], itertools.count(1)
     own_roots, rest = _remainder(lists)
     if rest is None:
         return Grouping(owners, own_roots, own_roots + np.uint32(owners.start))
-    for step in itertools.count(1):
-        if rest is None:
-            break
+    while rest is not None:
         if anywhere(rest.comm, len(rest.halo.ghosts) > 0):
-            rest, leaders = _coloured(rest, step)
+            rest, leaders = _coloured(rest, next(steps))
             merges.append((rest.tags["name"], leaders))
         names = rest.tags["name"]
         roots, smaller = _remainder(rest)
@@ -205,7 +203,6 @@ def strong_components(lists: Adjacency) -> Grouping:
     labels = owners.ids()
     for names, leaders in reversed(merges):
         movers = np.flatnonzero(names != leaders)
-        route = Route(owners.comm, owners.rank_of(names[movers]))
-        joined = fetch(owners, labels, leaders[movers])
-        labels[route.send(names[movers]) - np.uint32(owners.start)] = route.send(joined)
+        route, arrivals = to_owners(owners, names[movers])
+        labels[arrivals] = route.send(fetch(owners, labels, leaders[movers]))
     return Grouping(owners, own_roots, labels[own_roots])

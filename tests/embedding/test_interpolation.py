@@ -28,6 +28,12 @@ def interpolate(spectra, write, folder):
     return run
 
 
+@pytest.fixture
+def large(monkeypatch):
+    """Even a small graph is too large for elimination."""
+    monkeypatch.setattr(sharing, "_SMALL", 0)
+
+
 def values_of(rows):
     return np.array([float(row["value"]) for row in rows])
 
@@ -105,7 +111,7 @@ def test_a_mesh_between_two_edges(interpolate):
 
 
 @pytest.mark.parametrize("light", [1e-12, 1e-60])
-def test_light_links_decide(interpolate, light):
+def test_light_links_decide(interpolate, large, light):
     """Node 1 hangs on light links alone; so does the heavy pair 4, 5, where it can be resolved."""
     pair = max(light, 1e-12)
     links = [(0, 1, light), (1, 2, 3 * light), (2, 3, 1), (0, 4, pair), (4, 5, 1), (5, 2, pair)]
@@ -141,12 +147,6 @@ def test_a_mesh_with_extreme_weights(interpolate, regularize):
     error = np.abs(values_of(rows) - exact_solution(links, 20, known, regularize)).max()
     assert error <= record["error_bound"] <= 1e-11
     assert (record["solver"], record["doubtful"]) == ("elimination", 0)
-
-
-@pytest.fixture
-def large(monkeypatch):
-    """Even a small graph is too large for elimination."""
-    monkeypatch.setattr(sharing, "_SMALL", 0)
 
 
 def test_a_gaussian_kernel_with_outliers(interpolate, large):
