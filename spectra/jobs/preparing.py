@@ -78,7 +78,8 @@ def check_job(
     """Collective. Check that a job on the input `paths` has room and can write."""
     checkpoint, inputs = checkpoint_in(arguments), [*paths, *side_files_in(arguments)]
     check_files(comm, [*outputs, checkpoint], [*inputs, config] if config else inputs)
-    if len(paths) == 1 and (size := on_root(comm, lambda: stored_size(paths[0]))):
+    # Every rank looks, so that they load h5py at the same time.
+    if len(paths) == 1 and (size := comm.bcast(stored_size(paths[0]))):
         check_room(comm, job, size, arguments)
     if checkpoint and on_root(comm, checkpoint.exists):
         from spectra.formats.hdf5 import StoredColumns  # text in and out needs no h5py
