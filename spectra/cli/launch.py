@@ -51,7 +51,7 @@ class WithoutPandas:
 def share_cores() -> None:
     """Keep ranks from competing for cores. Libraries read these settings when they load."""
     one_thread = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
-    set_defaults(one_thread | waiting_settings())
+    set_defaults(one_thread | waiting_settings() | {"ARROW_DEFAULT_MEMORY_POOL": "system"})
 
 
 def configure_mpi() -> None:

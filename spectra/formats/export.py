@@ -9,7 +9,6 @@ from spectra.formats.exporters.matrix_market import write_matrix_market
 from spectra.formats.exporters.metis import check_metis, write_metis
 from spectra.formats.exporters.outgoing import Outgoing, companion, part_path
 from spectra.formats.output import STANDARD_OUTPUT, together
-from spectra.formats.store import write_graph
 from spectra.graph.graph import Graph
 from spectra.parallel.agree import on_root
 
@@ -62,14 +61,12 @@ def _check_no_later_part(path: Path, parts: int) -> None:
 
 
 def export_graph(graph: Graph, path: Path, parts: int | None = None) -> None:
-    """Collective. Consumes the graph. The files appear all or none."""
+    """Collective. Any format but the store. Consumes the graph. The files appear all or none."""
     files, suffix = _link_files(path, parts), plain_suffix(path)
     if parts is not None:
         on_root(graph.comm, lambda: _check_no_later_part(path, parts))
     with together(graph.comm):
-        if suffix == ".h5":
-            write_graph(graph, path)
-        elif suffix == ".mtx":
+        if suffix == ".mtx":
             write_matrix_market(Outgoing(graph), path)
         elif suffix in _METIS:
             check_metis(graph, path)

@@ -9,6 +9,7 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,6 +23,7 @@ from spectra.parallel.startup import unfinished_files
 STANDARD_OUTPUT = Path("-")
 _COPY_BYTES = 1 << 20
 _BEHIND_BYTES = 1 << 23
+_HELD_BYTES = 1 << 26  # a rank's lines wait in memory up to this size, and then on disk
 _DRAFT = re.compile(r"(?s)(\..*)\.(\d{1,9})-[0-9a-f]{8}\.part")  # its stem, and its maker's pid
 
 _groups: list[tuple[ExitStack, list[Callable[[], None]]]] = []  # see `together`
@@ -184,7 +186,8 @@ def _print(comm: Comm, pieces: Iterable[bytes]) -> None:
 @contextmanager
 def _spool(draft: Path, is_first: bool) -> Iterator[IO[bytes]]:
     """Where a rank's pieces wait. Those of the first are in their place at once."""
-    file = draft.open("r+b") if is_first else tempfile.TemporaryFile(dir=draft.parent)  # noqa: SIM115
+    waiting = partial(tempfile.SpooledTemporaryFile, _HELD_BYTES, dir=draft.parent)
+    file = draft.open("r+b") if is_first else waiting()
     try:
         yield file
     finally:
@@ -198,7 +201,7 @@ def write_in_rank_order(
     """Collective. One file of every rank's pieces. Making the pieces must not communicate.
 
     Unless all ranks give the `size` of theirs, a rank learns its offset only when the lower ones
-    have finished, so it spools to disk first.
+    have finished, so it spools its own first.
     """
     if path == STANDARD_OUTPUT:
         _print(comm, pieces)
@@ -207,7 +210,12 @@ def write_in_rank_order(
         if size is None:
             with agreeing(comm), writing(path):
                 spool = stack.enter_context(_spool(draft, is_first=comm.rank == 0))
-                size = sum(map(spool.write, pieces))
+                if comm.rank:
+                    for piece in pieces:
+                        spool.write(piece)
+                else:
+                    _write_behind(spool, pieces)
+                size = spool.tell()
                 spool.seek(0)  # which flushes it
             pieces = iter(lambda: spool.read(_COPY_BYTES), b"") if comm.rank else []
         offset = int(before(comm, np.array([size]))[0])

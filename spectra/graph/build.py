@@ -11,14 +11,8 @@ from spectra.errors import InputError
 from spectra.graph.delivery import balanced_owners
 from spectra.graph.edges import NO_WEIGHTS, EdgeBlock, Edges, Nodes, drain
 from spectra.graph.graph import Graph
-from spectra.graph.ids import count_ids, count_out_degrees, translate  # noqa: F401
-from spectra.graph.rows import (  # noqa: F401
-    check_link_counts,
-    compressed_rows,
-    merge_repeats,
-    rows_ascend,
-    sort_rows,
-)
+from spectra.graph.ids import count_out_degrees
+from spectra.graph.rows import compressed_rows, merge_repeats, rows_ascend, sort_rows
 from spectra.parallel.agree import Comm, anywhere, total
 from spectra.parallel.exchange import shift
 from spectra.parallel.ownership import Ownership

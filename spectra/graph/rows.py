@@ -43,15 +43,15 @@ def _fill_rows(
 
 @kernel
 def rows_ascend(offsets: Longs, sources: Indices, strictly: bool) -> bool:
-    """Whether every row is sorted."""
-    for row in range(len(offsets) - 1):
-        links = sources[offsets[row] : offsets[row + 1]]
-        descents = 0
-        for k in range(len(links) - 1):
-            descents += links[k] + strictly > links[k + 1]
-        if descents:
-            return False
-    return True
+    """Whether every row is sorted. One pass over all the links can run in SIMD lanes."""
+    links, step, descents = sources[offsets[0] : offsets[-1]], np.uint32(strictly), 0
+    for k in range(len(links) - 1):
+        descents += np.uint32(links[k] + step) > links[k + 1]
+    for row in range(1, len(offsets) - 1):  # those between two rows do not count
+        start = offsets[row]
+        if offsets[row - 1] < start < offsets[-1]:
+            descents -= np.uint32(sources[start - 1] + step) > sources[start]
+    return descents == 0
 
 
 @kernel

@@ -15,7 +15,6 @@ from spectra.errors import InputError, SpectraError
 from spectra.formats.export import export_graph, export_paths
 from spectra.formats.exporters import edge_list, outgoing
 from spectra.formats.reading import read_edges
-from spectra.formats.store import read_graph
 from spectra.graph import edges
 from spectra.graph.build import build_graph
 from spectra.options import Reading
@@ -195,12 +194,6 @@ def test_a_metis_export_reads_back(comm, folder, caplog, links, names, weighted)
     graph = graph_of(comm, len(NAMES), links, names, undirected=True)
     expected, found = read_back(comm, caplog, graph, folder / "g.graph")
     assert found == expected
-
-
-def test_a_store_is_an_export_too(comm, folder):
-    export_graph(graph_of(comm, 3, [(2, 0, 0.5)], "abc"), folder / "g.h5")
-    graph = read_graph(comm, folder / "g.h5", (1, 1))
-    assert (names_of(graph.nodes), links_of(graph)) == (list("abc"), {("c", "a"): 0.5})
 
 
 @pytest.mark.parametrize(("name", "parts"), [("g.mtx", 2), ("g.h5", 2), ("-", 2), ("g.tsv", 0)])
