@@ -19,7 +19,8 @@ from spectra.graph.graph import Graph
 from spectra.graph.identities import draws, identities_of
 from spectra.linalg.factors import factors_if_thin
 from spectra.linalg.links import LinkMatrix
-from spectra.linalg.spectrum import Operator, Spectrum, largest_pairs
+from spectra.linalg.operators import Operator, Spectrum
+from spectra.linalg.spectrum import largest_pairs
 from spectra.options.spectral import Decomposition, Embedding
 from spectra.parallel.agree import largest, totals
 from spectra.parallel.exchange import shift
@@ -110,7 +111,7 @@ class Problem:
         if len(values) < count:
             return None
         by_node = (shift(v, half.nodes.owners, owners) for v in (x + y) * 0.5**0.5)
-        return Spectrum(1 - values, np.array(list(map(self.matrix.on_columns, by_node))), error)
+        return Spectrum(1 - values, list(map(self.matrix.on_columns, by_node)), error)
 
     def _inverse(self, solve: Callable[[Doubles], Doubles]) -> Operator:
         """L's pseudo-inverse, in which the lowest values lie far apart; its error is measured."""

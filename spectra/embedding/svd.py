@@ -18,7 +18,8 @@ from spectra.graph.graph import Graph
 from spectra.graph.identities import draws, identities_of
 from spectra.graph.rearrange import reversed_links
 from spectra.linalg.links import LinkMatrix
-from spectra.linalg.spectrum import Operator, largest_pairs
+from spectra.linalg.operators import Operator
+from spectra.linalg.spectrum import largest_pairs
 from spectra.options.spectral import Decomposition
 from spectra.parallel.agree import Comm, totals
 from spectra.parallel.stages import stage

@@ -9,7 +9,7 @@ from petsc4py import PETSc
 
 from spectra.compiled import Doubles
 from spectra.linalg.grounded import Grounded
-from spectra.linalg.petsc_options import blaming_options
+from spectra.linalg.petsc_options import blaming_options, default_options
 from spectra.parallel.agree import largest, totals
 from spectra.parallel.hosts import total_memory
 from spectra.parallel.stages import progress
@@ -86,14 +86,8 @@ class ConjugateGradients:
         self._spare = self._vectors[0].duplicate()
 
     def _apply_options(self, defaults: dict[str, object]) -> None:
-        options = PETSc.Options()
-        added = [name for name in defaults if not options.hasName(name)]
-        for name in added:
-            options[name] = defaults[name]
-        with blaming_options():
+        with default_options(defaults), blaming_options():
             self._ksp.setFromOptions()
-        for name in added:
-            options.delValue(name)
 
     def __str__(self) -> str:
         preconditioner = self._ksp.getPC().getType() if self.is_assembled else "gauss-seidel"

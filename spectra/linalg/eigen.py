@@ -1,4 +1,7 @@
-"""Eigenpairs of a symmetric operator, by SLEPc or, if it is small, by LAPACK."""
+"""Eigenpairs of a symmetric operator, by SLEPc or, if it is small, by LAPACK.
+
+`lanczos` and `dense` give the lowest pairs, for a cut. `iterate` is one run towards the largest.
+"""
 
 import math
 from bisect import bisect_left, bisect_right

@@ -8,13 +8,14 @@ import numpy as np
 from petsc4py import PETSc
 
 from spectra.compiled import Doubles, Flags
-from spectra.graph.rounds import Rounds
+from spectra.graph.rounds import Waves
 from spectra.graph.searching import distances
 from spectra.linalg.links import LinkMatrix
+from spectra.linalg.petsc_options import default_options
 from spectra.parallel.agree import anywhere, largest, reduced, total
 from spectra.parallel.hosts import total_memory
 
-_FEWEST_LEVELS = 40
+_FEWEST_LEVELS, _MOST_BINS = 40, 10_000
 _THIN = 4  # a level's squared width, over the links: at most 2 in a plane, and more in space
 _MOST_LINKS = 10**8  # MUMPS orders the whole pattern on one rank
 _FEW_LINKS, _FEW_STEPS = 2**20, 1e10  # up to here each rank factors alone: MUMPS's solves crawl
@@ -22,10 +23,15 @@ _LINK_BYTES, _RANK_BYTES = 300, 30e6  # twice what MUMPS takes for a plane mesh
 _PREFIX = "factors_"
 
 
-def _level_widths(matrix: LinkMatrix, is_source: Flags) -> Doubles:
-    levels = distances(Rounds(matrix.neighbours()), is_source)
-    depth = int(largest(matrix.comm, levels.max(initial=0)))
-    return reduced(matrix.comm, np.bincount(levels, minlength=depth + 1).astype(float))
+def _levels(matrix: LinkMatrix, is_source: Flags) -> tuple[int, float]:
+    """How many there are, and the steps of eliminating them in turn, which a good order betters."""
+    waves = Waves(matrix.neighbours())
+    levels = waves.run(distances, is_source)
+    waves.destroy()
+    count = int(largest(matrix.comm, levels.max(initial=0))) + 1
+    step = 1 + count // _MOST_BINS
+    sizes = reduced(matrix.comm, np.bincount(levels // step, minlength=count // step + 1))
+    return count, step * ((sizes / step) ** 3).sum()
 
 
 def _settings(matrix: LinkMatrix, is_source: Flags) -> dict[str, object]:
@@ -33,9 +39,8 @@ def _settings(matrix: LinkMatrix, is_source: Flags) -> dict[str, object]:
     comm, has = matrix.comm, PETSc.Sys.hasExternalPackage
     if (links := total(comm, len(matrix.ids))) > _MOST_LINKS:
         return {}
-    widths = _level_widths(matrix, is_source)
-    steps = (widths**3).sum()  # of eliminating level by level, which a good order only betters
-    if len(widths) < _FEWEST_LEVELS or steps > _THIN * links * matrix.rows.total:
+    levels, steps = _levels(matrix, is_source)
+    if levels < _FEWEST_LEVELS or steps > _THIN * links * matrix.rows.total:
         return {}
     if links <= _FEW_LINKS and steps <= _FEW_STEPS and has("cholmod"):
         return {
@@ -74,18 +79,15 @@ class Factors:
     """Of diag(diagonal) - M. Collective throughout; must be destroyed."""
 
     def __init__(self, matrix: LinkMatrix, diagonal: Doubles, settings: dict[str, object]) -> None:
-        assembled, options = _assembled(matrix, diagonal), PETSc.Options(_PREFIX)
+        assembled = _assembled(matrix, diagonal)
         self._solution, self._rhs = assembled.createVecs()
         self._pc = PETSc.PC().create(matrix.comm)
         self._pc.setOptionsPrefix(_PREFIX)
         self._pc.setOperators(assembled)
         assembled.destroy()
-        for name, value in settings.items():
-            options[name] = value
-        self._pc.setFromOptions()
-        self._pc.setUp()
-        for name in settings:
-            options.delValue(name)
+        with default_options(settings, _PREFIX):
+            self._pc.setFromOptions()
+            self._pc.setUp()
         self.has_failed = anywhere(matrix.comm, self._pc.getFailedReason() != 0)
 
     def solve(self, rhs: Doubles) -> Doubles:

@@ -13,6 +13,20 @@ def has_ksp_options() -> bool:
 
 
 @contextmanager
+def default_options(defaults: dict[str, object], prefix: str | None = None) -> Iterator[None]:
+    """Within the block PETSc has these options too, but for those that users have set."""
+    options = PETSc.Options(prefix)
+    added = [name for name in defaults if not options.hasName(name)]
+    for name in added:
+        options[name] = defaults[name]
+    try:
+        yield
+    finally:
+        for name in added:
+            options.delValue(name)
+
+
+@contextmanager
 def blaming_options() -> Iterator[None]:
     """A solver that users put together from PETSc's options may be one that PETSc refuses."""
     try:

@@ -1,4 +1,8 @@
-"""A x for the lists of a part, which are short and in no order of length."""
+"""A x for the lists of a part, which are short and in no order of length.
+
+`sweeps.multiply` is faster on rows that are sorted by length, but up to a third slower on these,
+and a part is solved in too few products to repay the sort.
+"""
 
 import numpy as np
 

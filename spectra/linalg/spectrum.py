@@ -6,257 +6,28 @@ none was missed. A round also leaves values far below its first to the next, whe
 errors of the large ones no longer count.
 """
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
 from spectra.compiled import Array, Doubles
-from spectra.errors import NotConvergedError
-from spectra.linalg import eigen
-from spectra.linalg.chebyshev import Filter, recur
-from spectra.parallel.agree import reduced, totals
-from spectra.parallel.ownership import Ownership
-from spectra.parallel.stages import progress
+from spectra.linalg.chebyshev import Filter
+from spectra.linalg.operators import Operator, Rows, Spectrum
+from spectra.linalg.settling import Round
 
 Starts = Callable[[int], Doubles]  # this rank's part of start vector number k
-
-# As shares of the largest value:
-_ROUNDING = 4e-16  # a residual that cannot be bettered
-_REPEATING = 1e-8  # a residual below which rounding starts to bring a value's other vectors
-_EQUAL = 1e-12  # values that differ by less are one repeated value
-_WIDEST_GAP = 1e-6  # that is taken on trust: a Ritz value may stand for two values this close
-_ZERO = 1e-24
-_REACH = 1e7  # times the operator's precision: one round goes no lower
-
-_MISS = 1e-4  # about the chance that the test overlooks a repeat
-_SPREAD = 21.0  # the logarithm of the most by which a start's weights may differ
-_STEPS_A_DIGIT = 1.5  # near the end of a solve
 _DENSE_SIZE = 48
-_TINY = 1e-150
-
-
-@dataclass
-class Operator:
-    """Symmetric, with eigenvalues from 0 up to `ceiling` if that is known. It counts products.
-
-    Values up to `floor` count as 0. `error` is the relative error of a product that is a solve.
-    """
-
-    owners: Ownership
-    product: eigen.Apply
-    most_products: int
-    ceiling: float = 0.0
-    floor: float = 0.0
-    is_filtered: bool = True
-    error: float = 0.0
-    products: int = field(default=0, init=False)
-
-    @property
-    def precision(self) -> float:
-        """Values that differ by less than this share of the largest are one repeated value."""
-        return max(_EQUAL, 100 * self.error)
-
-    def apply(self, x: Doubles, result: Doubles) -> None:
-        self.products += 1
-        self.product(x, result)
-
-    def dots(self, rows: Array, x: Array) -> Array:
-        return reduced(self.owners.comm, rows @ x)
-
-    def zero_level(self, found: Doubles | list[float]) -> float:
-        """Values up to this are the rounding errors of larger ones, found or known beforehand."""
-        return max(self.floor, _ZERO * float(np.max(found, initial=self.ceiling)))
-
-    def ties(self, values: Doubles) -> list[range]:
-        """Descending values, in runs that count as equal."""
-        breaks = np.flatnonzero(-np.diff(values) > self.precision * abs(values[0])) + 1
-        return list(map(range, [0, *breaks], [*breaks, len(values)]))
-
-    def in_reach(self, values: Doubles) -> int:
-        """How many of these descending values the first one's rounding errors leave sharp."""
-        least = min(_REACH * self.precision, 0.01) * values[0]
-        return max(1, int(np.count_nonzero(values >= least)))
-
-    def blurs(self, values: Doubles) -> Doubles:
-        """The error that rounding leaves in each value's vector: a close neighbour mixes in."""
-        runs = self.ties(values)
-        gaps = -np.diff([math.inf, *values, 0.0])[[0, *(run.stop for run in runs)]]
-        nearest = np.minimum(gaps[:-1], gaps[1:]).repeat(list(map(len, runs)))
-        noise = np.abs(4 * _ROUNDING * values[0] + self.error * values)
-        return noise / np.maximum(nearest, noise + _TINY)
-
-
-class Spectrum(NamedTuple):
-    """Descending values, this rank's part of each unit vector in a row, and the vectors' error."""
-
-    values: Doubles
-    vectors: Array
-    error: float = 0.0
-
-
-def _restart_weights(ritz: eigen.Ritz, count: int) -> Doubles:
-    """The blend of the first Ritz vectors from which Lanczos would find them all again.
-
-    Their residuals cancel in it. Those that would drown the others have converged, and stay out.
-    """
-    values, weights = ritz.values[:count], np.zeros(count)
-    noise = _ROUNDING * values[0]
-    distances = np.log(np.abs(values[:, None] - values) + noise)
-    for first in range(count):
-        logs = -np.log(ritz.residuals[first:count] + noise) - distances[first:, first:].sum(axis=1)
-        if np.ptp(logs) <= _SPREAD:
-            break
-    weights[first:] = logs - logs.max()
-    return np.exp(weights)
-
-
-class _Round:
-    """One solve for the values that belong among the first `count`, given the `earlier` ones."""
-
-    def __init__(
-        self, operator: Operator, earlier: Doubles, count: int, tol: float, polynomial: Filter
-    ) -> None:
-        self.operator, self.earlier, self.count, self.tol = operator, earlier, count, tol
-        self.filter = polynomial
-        self.basis = min(2 * count + 10, 8 * count)
-        self.kept = int(eigen.KEPT * self.basis)
-        self.is_done = self.may_have_repeats = False
-
-    def _wanted(self, values: Doubles) -> tuple[int, float]:
-        """How many Ritz values to settle, and how closely."""
-        margin = self.operator.precision * values[0]
-        ahead = (self.earlier >= values[:, None] - margin).sum(axis=1)
-        entering = max(1, int(np.count_nonzero(ahead + np.arange(len(values)) < self.count)))
-        in_reach = self.operator.in_reach(values)
-        ends = (run.stop for run in self.operator.ties(values))
-        wanted = next(end for end in ends if end >= min(entering, in_reach))
-        return wanted, self.tol if entering <= in_reach else 0.0
-
-    def _shortfall(self, tol: float) -> float:
-        """The most by which a wanted pair's residual must still shrink. Sets `error`."""
-        values, wanted, (filtered, residuals) = self.values, self.wanted, self.ritz
-        # A vector's error is its residual over its distance from the values that are not settled.
-        apart = filtered[:wanted] - np.append(filtered, 0)[wanted]
-        doubt, residuals = np.append(residuals, 0)[wanted], residuals[:wanted]
-        gaps, blurs = np.maximum(apart - doubt, apart / 10 + _TINY), self.operator.blurs(values)
-        self.error = min(float((residuals / gaps + blurs[:wanted]).max()), 1.0)
-        goals = np.minimum((tol - blurs[:wanted]) * gaps, self._hiding_residuals(tol))
-        if (goals < 0).any() and doubt > apart[-1]:  # that neighbour may be a repeat on its way
-            return math.inf
-        return float((residuals / np.maximum(goals, _ROUNDING * abs(filtered[0]) + _TINY)).max())
-
-    def _hiding_residuals(self, tol: float) -> Doubles:
-        """Two close values look like one until the residual falls below their distance."""
-        wanted, margin = self.values[: self.wanted], self.operator.precision * self.values[0]
-        margins = np.abs(self.filter.at(wanted + margin) - self.filter.at(wanted))
-        # By the time that rounding has brought a value a second time, any close one has come too.
-        times = (np.abs(np.append(self.earlier, self.values) - wanted[:, None]) <= margin).sum(1)
-        return np.where(times > 1, np.inf, margins * max(0.01, tol * _WIDEST_GAP / _EQUAL))
-
-    def _verdict(self, ritz: eigen.Ritz) -> Array | int:
-        operator, (filtered, residuals) = self.operator, ritz
-        self.ritz, self.values = ritz, (values := self.filter.undo(filtered))
-        wanted, tol = self._wanted(values)
-        self.wanted = wanted
-        self.may_have_repeats |= bool(residuals.min() < _REPEATING * filtered[0])
-        shortfall = self._shortfall(tol)
-        self.is_done = shortfall <= 1 or values[0] <= operator.zero_level(self.earlier)
-        progress(f"{operator.products:,} products, error {self.error:.0e}")
-        if self.is_done or operator.products >= operator.most_products:
-            return np.eye(min(len(values), max(wanted, self.kept)))
-        if operator.is_filtered and self.error > 1e-2 and wanted < self.kept < len(values):
-            first = self.filter.undo(filtered + residuals)[0]
-            ceiling = max(first, operator.ceiling, *self.earlier)
-            better = self.filter.sharpened(values[self.kept], values[wanted - 1], first, ceiling)
-            if better != self.filter:
-                self.filter = better
-                return np.eye(self.kept)
-        return math.ceil(min(_STEPS_A_DIGIT * math.log10(shortfall), self.basis))
-
-    def solve(self, known: Array, start: Doubles) -> Spectrum:
-        """One vector for each distinct value: the projection of `start` on its eigenspace."""
-        operator, resumed = self.operator, start
-        while True:
-            apply = self.filter.of(operator.apply, len(start))
-            vectors = eigen.iterate(
-                operator.owners, apply, known, resumed, self.basis, self._verdict
-            )
-            shares = operator.dots(vectors, start)
-            if self.is_done:
-                break
-            if operator.products >= operator.most_products:
-                raise NotConvergedError(
-                    f"the error is still {self.error:.0e} after {operator.products:,} "
-                    "products, as the values lie close together; raise --max-iterations or --tol",
-                    {"matvecs": operator.products},
-                )
-            resumed = start  # a blend that held a repeat would turn the start's projection
-            if not self.may_have_repeats:
-                resumed = np.copysign(_restart_weights(self.ritz, len(shares)), shares) @ vectors
-        runs = operator.ties(self.values[: self.wanted])
-        for index, run in enumerate(runs):
-            blend = shares[run] if shares[run].any() else np.ones(len(run))
-            vectors[index] = blend / np.linalg.norm(blend) @ vectors[run.start : run.stop]
-        self.spares = vectors[self.wanted :]
-        return Spectrum(self.values[[run[0] for run in runs]], vectors[: len(runs)], self.error)
-
-    def nothing_is_left(self, known: Array, start: Doubles, value: float, floor: float) -> bool:
-        """Whether no eigenvector of this `value` or more is left, though some of `floor` may be.
-
-        The Ritz vectors after the settled ones are deflated too, which shortens the test, as far
-        as they cannot hide such a vector.
-        """
-        high, low = self.filter.at(np.array([value, floor]))
-        filtered, residuals = (each[self.wanted :][: len(self.spares)] for each in self.ritz)
-        slack = (high - low) / 4
-        hidden = np.cumsum(residuals**2 / np.maximum(high - filtered, slack))
-        deflated = np.vstack([known, self.spares[(hidden < slack) & (filtered < low)]])
-        steps = 4 * self.basis + 2 * self.operator.products // self.filter.degree
-        apply = self.filter.of(self.operator.apply, len(start))
-        return _is_below(self.operator, apply, deflated, start, high - 2 * slack, steps)
-
-
-def _is_below(
-    operator: Operator, apply: eigen.Apply, known: Array, x: Doubles, limit: float, steps: int
-) -> bool:
-    """Whether these many steps of Lanczos from a random x show all eigenvalues to be below `limit`.
-
-    While the Lanczos polynomials are positive at the limit, the sum of their squares there bounds
-    the share of x that lies above it (Christoffel). No basis is kept.
-    """
-    comm, earlier, product = operator.owners.comm, np.zeros_like(x), np.empty_like(x)
-    x = x - operator.dots(known, x) @ known
-    x /= math.sqrt(totals(comm, x @ x)[0])
-    before, polynomial, beta, squares = 0.0, 1.0, 0.0, 1.0
-    for _ in range(steps):
-        progress(f"{operator.products:,} products, looking for repeated values")
-        apply(x, product)
-        (alpha,) = totals(comm, x @ product)
-        recur(product, x, earlier, 1.0, -alpha, -beta)
-        product -= operator.dots(known, product) @ known
-        following = (limit - alpha) * polynomial - beta * before
-        beta = math.sqrt(totals(comm, product @ product)[0])
-        if following <= 0:
-            return False
-        if following**2 >= beta**2 * (operator.owners.total / _MISS**2 - squares):
-            return True
-        before, polynomial = polynomial, following / beta
-        squares += polynomial**2
-        product /= beta
-        earlier, x, product = x, product, earlier
-    return False
 
 
 def _by_lanczos(
     operator: Operator, known: Array, start: Starts, count: int, tol: float
 ) -> Spectrum:
-    values, vectors, error, polynomial = np.empty(0), known[:0], 0.0, Filter()
+    values, error, polynomial = np.empty(0), 0.0, Filter()
+    vectors: Rows = []
     for number in range(2 * count):
-        solve = _Round(operator, values, count, tol, polynomial)
-        found = solve.solve(np.vstack([known, vectors]), start(number))
+        solve = Round(operator, values, count, tol, polynomial)
+        deflated = np.vstack([known, *vectors])
+        found = solve.solve(deflated, start(number))
         margin = operator.precision * found.values[0]
         floor = operator.zero_level(values)
         if len(values) == count:
@@ -265,15 +36,15 @@ def _by_lanczos(
             break
         # Of tied values, the one found first stays first.
         keys = np.append(values, found.values[:new] - margin)
-        deflated = np.vstack([known, vectors, found.vectors[:new]])
-        vectors = deflated[len(known) + np.argsort(-keys, kind="stable")[:count]]
+        rows = [*deflated, *found.vectors[:new]]
+        vectors = [rows[len(known) + k] for k in np.argsort(-keys, kind="stable")[:count]]
         values = -np.sort(-np.append(values, found.values[:new]))[:count]
         error = max(error, found.error)
         if len(values) == count:
             # A repeat of the last value would not get in, nor one that an earlier round ruled out.
             higher = found.values[found.values > values[-1] + margin]
             if not len(higher) or solve.nothing_is_left(
-                deflated, start(number + 1), higher[-1], values[-1]
+                rows, start(number + 1), higher[-1], values[-1]
             ):
                 break
             polynomial = solve.filter
@@ -287,7 +58,7 @@ def _by_lapack(operator: Operator, known: Array, start: Starts, count: int) -> S
     whole = np.hstack(comm.allgather(known))
     basis = np.eye(owners.total) - whole.T @ whole
     values: list[float] = []
-    vectors, error = [known[:0]], 0.0
+    vectors, error = [], 0.0
     while len(values) < count and len(basis):
         local = np.ascontiguousarray(basis[:, mine])
         images = np.empty_like(local)
@@ -305,9 +76,9 @@ def _by_lapack(operator: Operator, known: Array, start: Starts, count: int) -> S
             space, basis = basis[: len(run), mine], basis[len(run) :]
             starts = np.array([start(k) for k in range(min(len(run), count - len(values)))])
             blends, triangle = np.linalg.qr(operator.dots(space, starts.T))
-            vectors.append((blends * np.copysign(1, triangle.diagonal())).T @ space)
+            vectors += list((blends * np.copysign(1, triangle.diagonal())).T @ space)
             values += [spectrum[run[0]]] * len(starts)
-    return Spectrum(np.array(values), np.vstack(vectors), float(error))
+    return Spectrum(np.array(values), vectors, float(error))
 
 
 def largest_pairs(
@@ -320,4 +91,4 @@ def largest_pairs(
     known = np.empty((0, operator.owners.count)) if known is None else known
     if count and operator.owners.total > len(known) + 4 * count + _DENSE_SIZE:
         return _by_lanczos(operator, known, start, count, tol)
-    return _by_lapack(operator, known, start, count) if count else Spectrum(np.empty(0), known[:0])
+    return _by_lapack(operator, known, start, count) if count else Spectrum(np.empty(0), [])

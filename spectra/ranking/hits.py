@@ -7,7 +7,8 @@ import numpy as np
 
 from spectra.compiled import Doubles
 from spectra.linalg.links import LinkMatrix
-from spectra.linalg.spectrum import Operator, Spectrum, largest_pairs
+from spectra.linalg.operators import Operator, Spectrum
+from spectra.linalg.spectrum import largest_pairs
 from spectra.options.spectral import Hits
 from spectra.parallel.agree import Comm, totals
 

@@ -1,5 +1,7 @@
-"""`hits`, `svd` and `embed`, judged against ARPACK run to the limit of its precision.
+"""`hits`, `svd` and `embed`, judged by their distance from a reference.
 
+That is the first answer that SciPy's products prove to be ten times as close as is asked. Failing
+such a proof, it is ARPACK's, run to the limit of its precision, which takes long on a large graph.
 No peer says what error its tolerance gives, so each enters with a loose one and a tight one.
 """
 
@@ -10,6 +12,7 @@ import numpy as np
 from contest import Contest, Verdict
 
 TOL = 1e-8
+_PROVEN = TOL / 10
 
 
 def _start(size):
@@ -145,12 +148,60 @@ def embed_sklearn(sample, options, solver):
     return solve
 
 
-def _write_truth(sample, path, command, options):
+def _next_value(matrix, vectors, last):
+    """A little more than the largest eigenvalue at right angles to the rows of `vectors`."""
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    def rest(x):
+        return x - (vectors @ x) @ vectors
+
+    operator = LinearOperator(matrix.shape, lambda x: rest(matrix @ x), dtype=float)
+    x, tol = rest(_start(matrix.shape[0])), 1e-2
+    while True:
+        (value,), found = eigsh(operator, 1, which="LA", tol=tol, v0=x)
+        residual = np.linalg.norm(operator @ (x := found[:, 0]) - value * x)
+        if value >= last or 30 * residual < last - value:
+            return value + residual
+        tol = min(tol / 3, (last - value) / last / 40)
+
+
+def _proven_error(sample, command, columns):
+    """Each vector's residual over its distance from all other eigenvalues, at the worst."""
+    from scipy import sparse
+    from scipy.sparse.linalg import aslinearoperator
+
+    matrix, vectors = sample.matrix(), np.array(list(columns.values()))
+    if command == "embed":
+        matrix = _symmetric(sample, matrix)
+        roots = np.sqrt(matrix.sum(axis=1))
+        matrix = sparse.diags_array(1 / roots) @ matrix @ sparse.diags_array(1 / roots)
+        vectors = np.vstack([roots, roots * vectors])
+    elif sample.is_bipartite:
+        matrix = _symmetric(sample, matrix)
+    else:
+        matrix = aslinearoperator(matrix) @ aslinearoperator(matrix.T)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    images = (matrix @ vectors.T).T
+    values = np.array(list(map(np.dot, vectors, images)))
+    residuals = np.linalg.norm(images - values[:, None] * vectors, axis=1)
+
+    def worst(next_value):
+        gaps = -np.diff([np.inf, *values, next_value])
+        return (residuals / np.minimum(gaps[:-1], gaps[1:])).max() if gaps.min() > 0 else np.inf
+
+    if worst(-np.inf) > _PROVEN:  # which spares the search
+        return np.inf
+    return worst(_next_value(matrix, vectors, values[-1]))
+
+
+def _write_truth(sample, path, command, options, columns):
+    if command != "hits" and (error := _proven_error(sample, command, columns)) <= _PROVEN:
+        return np.savez(path, error=error, **columns)
     if command == "embed":
         solve = embed_scipy(sample, options, 0, sample.kind == "mesh" or sample.name == "4elt")
     else:
         solve = (hits_scipy if command == "hits" else svd_scipy)(sample, options, tol=0)
-    np.savez(path, **solve())
+    return np.savez(path, **solve())
 
 
 def _distance(command, found, exact):
@@ -161,9 +212,13 @@ def _distance(command, found, exact):
 
 def judge(command, sample, options, answer):
     """The graphs have no repeated values, so each vector is settled up to its sign."""
-    ending = f"{command}-{options.get('dimensions', 1)}.npz"
-    truth = np.load(sample.made(ending, _write_truth, command, options))
-    return Verdict.of_error(max(_distance(command, answer[x], truth[x]) for x in truth), TOL)
+    count = options.get("dimensions", 0)
+    columns = {f"x{k}": answer[f"x{k}"] for k in range(1, count + 1)}
+    path = sample.made(f"{command}-{count or 1}.npz", _write_truth, command, options, columns)
+    truth = dict(np.load(path))
+    error = float(truth.pop("error", 0))
+    error += max(_distance(command, answer[name], exact) for name, exact in truth.items())
+    return Verdict.of_error(error, TOL)
 
 
 def _scipy_svds(peer):
