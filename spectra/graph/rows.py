@@ -1,6 +1,7 @@
 """From blocks of links to compressed rows, one for each target: filled, sorted and merged."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -117,7 +118,7 @@ def sort_rows(offsets: Longs, sources: Indices, weights: Doubles | None, node_co
         if rows_ascend(bounds, sources, False):
             continue
         progress(f"sorting links, {links.start / offsets[-1]:.0%}")
-        width = np.uint32 if len(bounds) << bits <= 1 << 32 else np.uint64  # twice as fast
+        width: Any = np.uint32 if len(bounds) << bits <= 1 << 32 else np.uint64  # twice as fast
         keys = np.repeat(np.arange(len(bounds) - 1, dtype=width) << bits, np.diff(bounds))
         keys |= sources[links]
         if weights is None:

@@ -90,14 +90,14 @@ def _ordered_bits(keys: Array) -> Hashes:
 
 
 def stable_order(keys: Column) -> Longs:
-    """The order that sorts a column without NaNs, text by code point. Ties stay as they stand.
+    """The order that sorts a column: text by code point, NaN last, and ties as they stand.
 
     NumPy sorts integers several times as fast as it finds their order. So each number's leading
     bits are packed with its position, and only those that these cannot tell apart are sorted again.
     """
     if is_text(keys):
         return pc.sort_indices(keys).to_numpy().astype(int)
-    if len(keys) < _FEW_KEYS:
+    if len(keys) < _FEW_KEYS or np.isnan(keys.min()):
         return np.argsort(keys, kind="stable")
     if not (keys[1:] < keys[:-1]).any():
         return np.arange(len(keys))
@@ -133,7 +133,7 @@ def lexical_order(keys: Sequence[Column]) -> Longs:
     tied = _in_runs(repeats)
     rows, continues = order[tied], repeats[tied[:-1]]
     rest = [take(key, rows) for key in keys[1:]]
-    if is_text(rest[0]) or (continues & (rest[0][1:] <= rest[0][:-1])).any():
+    if is_text(rest[0]) or (continues & ~(rest[0][1:] > rest[0][:-1])).any():
         by_rest = lexical_order(rest)
         order[tied] = rows[by_rest[stable_order(offsets_of(~continues)[by_rest])]]
     return order

@@ -7,7 +7,7 @@ from spectra.parallel import columns
 from tests.properties import for_all
 
 numbers = st.sampled_from(["f8", "f4", "i8", "u8", "i4", "u4", "?"]).flatmap(
-    lambda code: arrays(code, st.integers(1, 30), elements={"allow_nan": False})
+    lambda code: arrays(code, st.integers(1, 30))
 )
 close = st.sampled_from([-1e300, 0.0, -0.0, 1.0, 1 + 2**-52, 1 + 2**-51, np.inf])
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
+from numba.core.cgutils import ir
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
@@ -59,7 +59,7 @@ def _bytes_before_flag(flags: np.uint64) -> int:
     return np.int64(trailing_zeros(flags) >> np.uint64(3))  # type: ignore[return-value]
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _matches(_: Any, data: Any, position: Any, byte: Any) -> Any:
     """A bit for each of the PADDING bytes from `position` on that equals `byte`, in SIMD lanes."""
 
@@ -163,7 +163,7 @@ def _past_comment(data: Bytes, position: int, comments: int) -> int:
 
 
 @helper
-def _store(values: Longs, bounds: Longs, place: int, value: int, first: int, last: int) -> None:
+def _store(values: Longs, bounds: Longs, place: Any, value: int, first: int, last: int) -> None:
     values[np.uint64(place)] = value
     bounds[np.uint64(2 * place)], bounds[np.uint64(2 * place + 1)] = first, last
 
