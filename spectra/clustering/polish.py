@@ -86,17 +86,22 @@ class _Polisher:
         sums = [self._sums(labels[side], graph.degrees[side]) for side in graph.sides]
         self.sizes, self.volumes = reduced(graph.comm, np.array(sums, float)).swapaxes(0, 1)
         at_home, clustered = weights_by_node(graph, self.labels, clusters, graph.weights)
-        self.inside = reduced(graph.comm, np.bincount(labels, at_home, clusters + 1)[:-1] * 1.0)
-        away = clustered - at_home
-        self.patience = np.where(away > 0, 0, _TINY)
-        for side, nodes in enumerate(graph.sides if goal == "likelihood" else ()):
+        inside = np.bincount(labels, at_home, clusters + 1)[:-1]
+        self.inside = reduced(graph.comm, inside.astype(float))
+        self.patience = self._first_patience(labels, at_home, clustered - at_home)
+
+    def _first_patience(self, labels: Indices, at_home: Doubles, away: Doubles) -> Doubles:
+        """From bounds, so that nodes well within their clusters need not choose at all."""
+        graph, patience = self.graph, np.where(away > 0, 0, _TINY)
+        for side, nodes in enumerate(graph.sides if self.goal == "likelihood" else ()):
             # No other cluster can score more than if it had all the rest, on the best terms.
             rewards, costs, _ = self._scoring(side)
             own, most = labels[nodes], rewards.max() + 1e-9
             leads = rewards.take(own, mode="clip") * at_home[nodes] - most * away[nodes]
             leads -= (costs - costs.min()).take(own, mode="clip") * graph.degrees[nodes]
-            np.maximum(leads / most, self.patience[nodes], out=self.patience[nodes])
-        self.patience[labels == clusters] = np.inf
+            np.maximum(leads / most, patience[nodes], out=patience[nodes])
+        patience[labels == self.clusters] = np.inf
+        return patience
 
     def _sums(self, labels: Indices, degrees: Doubles) -> list[Array]:
         """How many of these nodes each cluster has, and their volume."""
@@ -167,9 +172,8 @@ class _Polisher:
         nodes, moves = self._awake(graph.sides[0]), 0
         identities = graph.tags["identity"].take(nodes)
         lots = ((draws(identities, 2 * number) + 1) * (_BATCHES / 2)).astype(np.uint8)
-        mean_edges = graph.degrees.take(nodes) / (
-            graph.offsets[1:].take(nodes) - graph.offsets.take(nodes)
-        )
+        lengths = graph.offsets[1:].take(nodes) - graph.offsets.take(nodes)
+        mean_edges = graph.degrees.take(nodes) / lengths
         restlessness = heat * np.square(draws(identities, 2 * number + 1) ** 2) * mean_edges
         for lot in range(_BATCHES):
             batch = (lots == lot).nonzero()[0]

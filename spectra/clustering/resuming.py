@@ -1,16 +1,19 @@
 """Saving a tree as it grows, and going on from one that was saved."""
 
+from collections.abc import Mapping
+
 from spectra.clustering.recursion import Growth
 from spectra.clustering.result import splits_as_columns, splits_from_columns
 from spectra.compiled import Indices
 from spectra.formats.checkpoint import Checkpoint, Progress
 from spectra.formats.tables import Table
+from spectra.parallel.columns import Column
 from spectra.parallel.exchange import fetch, place
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import counted, note
 
 
-def _group(columns: Table, name: str) -> Table:
+def _group(columns: Mapping[str, Column], name: str) -> Table:
     return {key.partition("/")[2]: value for key, value in columns.items() if key.startswith(name)}
 
 

@@ -24,7 +24,7 @@ from spectra.parallel.ownership import Ownership
 
 _WORTH_TRIMMING = 1 << 23  # entries
 _NO_WEIGHTS = np.empty(0, np.float32)
-DROPPED = np.uint32(2**32 - 1)
+DROPPED = np.uint32(2**32 - 1)  # in place of a node's new number
 
 
 @reducing_kernel

@@ -16,8 +16,8 @@ from spectra.compiled import Doubles, Out, kernel, reducing_kernel
 from spectra.parallel.agree import Comm, totals
 
 _BASIS_VALUES = 1 << 23  # or one for each entry of the matrix, if that is more
-_STEP_RANGE = 20, 300
-_POOR_START = 1.6  # times the value found: three steps from there may settle on the wrong one
+_STEP_RANGE = 20, 60  # in more, rounding errors grow until the rank count shows in the vector
+_HASTY_STEPS, _POOR_START = 3, 1.6  # so few may go wrong from this many times the value found
 _MOST_RESTARTS = 12
 _DAMPED_FROM, _DAMPING = 3.0, 9.0  # times the value so far; and by about e to this power
 _EXHAUSTED = 1e-4  # of the tolerance: a residual that leaves only rounding errors to work on
@@ -148,13 +148,13 @@ def _steps(pencil: Pencil, start: Doubles, tol: float, shift: float, fewest: int
         if is_exhausted or (steps >= fewest and (most - steps) % (1 + steps // 12) == 0):
             value = _lowest_pair(diagonal, beside, shares[:steps])
             is_close = length * abs(shares.item(steps - 1)) <= tol * value
-            is_sure = steps > 3 or diagonal[0] <= _POOR_START * value
+            is_sure = steps > _HASTY_STEPS or diagonal[0] <= _POOR_START * value
             if converged := is_exhausted or (is_close and is_sure):
                 break
     vector = np.zeros(len(x))
-    for share, length, each in zip(shares[:steps].tolist(), lengths, basis, strict=False):
-        _add(vector, share / length, each)
-    new *= share
+    for step in range(steps):
+        _add(vector, shares.item(step) / lengths[step], basis[step])
+    new *= shares.item(steps - 1)
     return RoughPair(value - shift, vector, new, converged)
 
 

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from mpi4py import MPI
 from scipy.sparse import csgraph
 
-from spectra.clustering import flooding, recursion, sweep, teams
+from spectra.clustering import flooding, polish, recursion, sweep, teams
+from spectra.clustering.choices import choose
 from spectra.clustering.cuts import Floors
 from spectra.errors import InputError
 from spectra.jobs.clustering import cluster_graph
@@ -54,6 +55,22 @@ def test_a_flood_fills_one_component_of_each_group(comm, seed):
         (piece,) = set(pieces[wet == group])
         assert ((wet == group) == (pieces == piece)).all()
         assert (groups[wet == group] == group).all()
+
+
+@for_all(examples=5, seed=st.integers(0, 999))
+def test_nodes_that_rest_from_the_start_would_have_stayed(comm, seed):
+    random, blocks = np.random.default_rng(seed), np.arange(60) % 3
+    across = random_graph(seed + 1, 60, density=0.03, connected=False)
+    matrix = np.where(blocks == blocks[:, None], random_graph(seed, 60, weighted=True), across)
+    labels = np.where(random.random(60) < 0.1, random.integers(0, 3, 60), blocks).astype(np.uint32)
+    graph, _ = adjacency_from(comm, matrix)
+    polisher = polish._Polisher(graph, labels[graph.tags["node"]], 3, "likelihood", 1)
+    everyone = np.arange(graph.count, dtype=np.uint32)
+    choices = by_node(graph, choose(graph, everyone, polisher.labels, polisher._scoring(0))[0])
+    is_resting = by_node(graph, polisher.patience > 0)
+    graph.destroy()
+    assert is_resting.sum() > 20
+    assert (choices == labels)[is_resting].all()
 
 
 @pytest.mark.parametrize("seed", range(3))
