@@ -63,7 +63,8 @@ class Corrector:
         self._walk, self._damping = walk, damping
         self._weights = None if walk.weights is None else walk.weights.astype(np.float32)
         without_loops = walk.divisors.astype(np.float32) - walk.loops
-        self._scale = damping / (without_loops + (1 - damping) * walk.loops)
+        diagonal = without_loops + (1 - damping) * walk.loops
+        self._scale = np.divide(damping, diagonal, dtype=np.float32)
         self._constant = aligned_zeros((walk.count, *lanes), np.float32)
         self._mixer = Mixer(walk, damping, lanes, mixing)
         # The mass that a sweep moves stands in for the residual; each true one gauges the ratio.
