@@ -10,7 +10,7 @@ from spectra.graph.lists import in_lists
 from spectra.jobs.loading import load
 from spectra.jobs.results import NodeResult
 from spectra.jobs.task import Task
-from spectra.jobs.walking import load_to_walk
+from spectra.jobs.walking import load_to_walk, shared_out
 from spectra.options import Distribution, Reading
 from spectra.parallel.stages import note, stage
 from spectra.structure.bandwidth import spans
@@ -49,4 +49,4 @@ def order(task: Task, reading: Reading, distribution: Distribution) -> NodeResul
         "mean_span_before": before.mean,
         "mean_span_after": after.mean,
     }
-    return NodeResult(nodes, {"order": places.astype(np.int64)}, figures)
+    return shared_out(NodeResult(nodes, {"order": places.astype(np.int64)}, figures))

@@ -14,7 +14,7 @@ from spectra.graph.neighbours import neighbours_of
 from spectra.graph.sharing import handed_back, on_fewest_ranks
 from spectra.jobs.results import NodeResult
 from spectra.jobs.task import Task
-from spectra.jobs.walking import load_to_walk
+from spectra.jobs.walking import load_to_walk, shared_out
 from spectra.options import Distribution, Reading
 from spectra.options.structure import Connecting
 from spectra.parallel.agree import Comm, largest, total
@@ -73,7 +73,7 @@ def components(
         lists.destroy()
     count, _, few = result.figures.values()
     note(f"{counted(count, f'{kind} component')}; the largest: {' '.join(f'{n:,}' for n in few)}")
-    return result
+    return shared_out(result)
 
 
 def cores(task: Task, reading: Reading, distribution: Distribution) -> NodeResult:
@@ -91,4 +91,4 @@ def cores(task: Task, reading: Reading, distribution: Distribution) -> NodeResul
         f"{counted(result.figures['max_core_size'], 'node')} "
         "(links count both ways, once, without loops)"
     )
-    return result
+    return shared_out(result)

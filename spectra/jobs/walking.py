@@ -1,4 +1,4 @@
-"""Loading a graph for the jobs that walk its links, and leave a small one to the first rank."""
+"""What goes round the jobs that walk a graph's links, and leave a small one to the first rank."""
 
 from dataclasses import replace
 
@@ -6,15 +6,19 @@ import numpy as np
 from mpi4py import MPI
 
 from spectra.formats.sizes import stored_size
+from spectra.graph.build import shifted_nodes
 from spectra.graph.edges import Nodes
 from spectra.graph.graph import Graph
 from spectra.graph.sharing import is_small
 from spectra.jobs.loading import load
+from spectra.jobs.results import NodeResult
 from spectra.jobs.task import Task
 from spectra.options import Distribution, Reading
 from spectra.parallel.agree import agreeing, on_root
 from spectra.parallel.columns import take
+from spectra.parallel.exchange import shift
 from spectra.parallel.ownership import Ownership
+from spectra.parallel.stages import stage
 
 
 def _is_small_store(task: Task) -> bool:
@@ -44,3 +48,14 @@ def load_to_walk(task: Task, reading: Reading, distribution: Distribution) -> tu
         nodes = Nodes(owners, no_names, rows, none if is_reordered else None)
         graph = Graph(nodes, np.zeros(1, np.int64), none, None, none)
     return replace(graph.nodes, owners=Ownership.of_counts(comm, graph.owners.count)), graph
+
+
+def shared_out(result: NodeResult) -> NodeResult:
+    """Collective. If the first rank has all the rows, the others get some, to help write them."""
+    old = result.nodes.owners
+    if old.bounds[1] < old.total:
+        return result
+    with stage(old.comm, "write"):
+        new = Ownership.even(old.comm, old.total)
+        values = {name: shift(column, old, new) for name, column in result.values.items()}
+        return replace(result, nodes=shifted_nodes(result.nodes, new), values=values)

@@ -44,7 +44,7 @@ class _Bounds:
         self._components, self._comm = components, components.owners.comm
         self._ceilings = components.by_node(components.sizes().astype(np.int32) - 1)
         self._floors = np.zeros_like(self._ceilings)
-        self.lower = 0
+        self._is_searched, self.lower = self._ceilings > 0, 0
 
     def upper(self) -> int:
         return max(self.lower, int(largest(self._comm, self._ceilings.max(initial=0))))
@@ -59,8 +59,8 @@ class _Bounds:
         return np.where(self._ceilings > self.lower, -self._ceilings, _NEVER)
 
     def sources(self, key: Array, ties: Indices) -> Flags:
-        """The node of least `key` in each component that has an open node."""
-        return self._components.firsts(key, ties) & (self._highest(self._ceilings) > self.lower)
+        """The node of least `key` in each component that had an open node at the last search."""
+        return self._components.firsts(key, ties) & self._is_searched
 
     def learn(self, depths: Array) -> int:
         """From a search, with -1 where it did not go. Returns how deep it went."""
@@ -70,8 +70,9 @@ class _Bounds:
         deepest = int(largest(self._comm, depths.max(initial=0)))
         self.lower = max(self.lower, deepest)
         is_open = self._ceilings > self.lower
-        through_source = depths + self._highest(np.where(is_open, depths, 0))
-        np.minimum(self._ceilings, through_source, out=self._ceilings, where=is_open)
+        farthest_open = self._highest(depths * is_open)
+        self._is_searched = farthest_open > 0
+        np.minimum(self._ceilings, depths + farthest_open, out=self._ceilings, where=is_open)
         return deepest
 
 
