@@ -64,7 +64,12 @@ def sknetwork_components(sample, options):
 
 def igraph_components(sample, options):
     graph = _igraph(_square(sample), directed=True)
-    return lambda: {"component": graph.connected_components(_mode(options)).membership}
+
+    def solve():
+        graph.__invalidate_cache()  # or a repeat only recalls that the graph is connected
+        return {"component": graph.connected_components(_mode(options)).membership}
+
+    return solve
 
 
 def judge_components(sample, options, answer):
@@ -139,6 +144,7 @@ def igraph_stats(sample, _):
     graph, simple = _igraph(_square(sample), True), _igraph(_simple(sample), False)
 
     def solve():
+        graph.__invalidate_cache()
         start = int(np.argmax(simple.degree()))
         far = simple.bfs(start)[0][-1]
         return {
