@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from spectra.cli.commands import HOMES
@@ -25,6 +24,7 @@ _PASSED_ON = (
 )
 _WARNING_SECONDS = 180  # between the signal to save a checkpoint and the time limit
 _STRAGGLER_SECONDS = 10
+_OF_A_JOB = re.compile(r"PMIX?_(?!MCA)|SLURM_(?!CONF|CLUSTERS|JWT|MPI_TYPE)")  # its variables
 
 # SLURM signals job steps, and the ranks that mpirun starts on its own node may be in none. So the
 # shell takes the signal, which cuts its wait short, and passes it on.
@@ -44,6 +44,13 @@ exit "$status"\
 """
 
 
+def _asked(errand: Errand, slurm: Submitting) -> list[str]:
+    """The options of sbatch that the user has given."""
+    values = [(flag_for(name), getattr(slurm, name)) for name in _PASSED_ON]
+    values += [("--output", path) for path in errand.common.output]
+    return [*(f"{flag}={value}" for flag, value in values if value is not None), *slurm.sbatch]
+
+
 def _directive(option: str) -> str:
     flag, equals, value = option.partition("=")
     require(
@@ -53,9 +60,9 @@ def _directive(option: str) -> str:
     return f"#SBATCH {flag}{equals}" + shlex.quote(value.replace("\\", "\\\\")) * bool(equals)
 
 
-def _script(slurm: Submitting, command: Sequence[str], checkpoint: Path | None) -> str:
-    values = {flag_for(name): getattr(slurm, name) for name in _PASSED_ON}
-    options = [f"{flag}={value}" for flag, value in values.items() if value is not None]
+def _script(
+    slurm: Submitting, options: list[str], command: Sequence[str], checkpoint: Path | None
+) -> str:
     by_srun = slurm.launcher == "srun"
     # srun's --kill-on-bad-exit would race the ranks to their exit, and lose the exit code.
     srun = ["srun", f"--mpi={slurm.mpi}", "--kill-on-bad-exit=0", f"--wait={_STRAGGLER_SECONDS}"]
@@ -63,16 +70,16 @@ def _script(slurm: Submitting, command: Sequence[str], checkpoint: Path | None) 
     if checkpoint:
         warning = min(_WARNING_SECONDS, slurm.seconds // 4) if slurm.seconds else _WARNING_SECONDS
         signal = f"{'' if by_srun else 'B:'}USR1@{warning}"
-        options += [f"--signal={signal}", "--requeue", "--open-mode=append"]
+        options = [f"--signal={signal}", "--requeue", "--open-mode=append", *options]
         body = _REQUEUEING.format(
             checkpoint=shlex.quote(str(checkpoint)),
             launch=body + ("\nstatus=$?" if by_srun else _FORWARDING),
             stopped=StoppedError.exit_code,
         )
-    return "\n".join(["#!/bin/bash", *map(_directive, [*options, *slurm.sbatch]), "", body, ""])
+    return "\n".join(["#!/bin/bash", *map(_directive, options), "", body, ""])
 
 
-def _proposed_memory(errand: Errand, job: Parsed, ranks: int) -> str | None:
+def _proposed_memory(errand: Errand, job: Parsed, ranks: int) -> list[str]:
     from spectra.formats.sizes import GraphSize, stored_size  # slow to import
     from spectra.jobs.memory import demand
 
@@ -84,10 +91,10 @@ def _proposed_memory(errand: Errand, job: Parsed, ranks: int) -> str | None:
         size = stored_size(Path(given["inputs"][0]))
     if size is None:
         errand.note("no stored graph to size the job by, so SLURM's default memory applies")
-        return None
+        return []
     megabytes = math.ceil(demand(job.name, size, list(given.values())).proposal(ranks) / 2**20)
     errand.note(f"{size.nodes:,} nodes, {size.links:,} links: asking for {megabytes:,} MB a rank")
-    return f"{megabytes}M"
+    return [f"--mem-per-cpu={megabytes}M"]
 
 
 def script_for(errand: Errand, slurm: Submitting) -> str:
@@ -95,22 +102,31 @@ def script_for(errand: Errand, slurm: Submitting) -> str:
     words = errand.invocation.passed_on
     require(bool(words), "give the command after --, as in `spectra submit -N 2 -- pagerank ...`")
     require(len(errand.common.output) <= 1, "-o names the job's log; give it once")
-    logs = [f"--output={path}" for path in errand.common.output]
-    slurm = replace(slurm, sbatch=(*logs, *slurm.sbatch))
+    options = _asked(errand, slurm)
     if words[0] not in ("spectra", *HOMES) and shutil.which(words[0]):
-        return _script(slurm, words, None)
+        return _script(slurm, options, words, None)
     words = words[1:] if words[0] == "spectra" else words
     job = parse(words)  # a slip shows now, not after hours in the queue
-    slurm = replace(slurm, job_name=slurm.job_name or f"spectra-{job.name}")
-    if not (slurm.mem or slurm.mem_per_cpu or any(s.startswith("--mem") for s in slurm.sbatch)):
-        slurm = replace(slurm, mem_per_cpu=_proposed_memory(errand, job, slurm.ranks))
-    return _script(slurm, [sys.executable, "-P", "-m", "spectra", *words], job.checkpoint)
+    flags = {option.partition("=")[0] for option in options}
+    if "--job-name" not in flags:
+        options.append(f"--job-name=spectra-{job.name}")
+    if flags.isdisjoint(["--mem", "--mem-per-cpu", "--mem-per-gpu"]):
+        options += _proposed_memory(errand, job, slurm.ranks)
+    return _script(slurm, options, [sys.executable, "-P", "-m", "spectra", *words], job.checkpoint)
 
 
-def submit_script(script: str, wait: bool) -> int:
+def _inherited() -> dict[str, str]:
+    """The user's variables: ours suit one host, and srun would obey those of an enclosing job."""
+    if "SLURM_JOB_ID" not in USERS_ENVIRONMENT:
+        return USERS_ENVIRONMENT
+    return {name: value for name, value in USERS_ENVIRONMENT.items() if not _OF_A_JOB.match(name)}
+
+
+def submit_script(errand: Errand, slurm: Submitting, script: str) -> int:
     """Returns the job's id."""
-    # Without --ignore-pbs, a line of a quoted file name could pass for a directive.
-    command = ["sbatch", "--ignore-pbs", *["--wait"] * wait]
+    # Without --ignore-pbs, a line of a quoted file name could pass for a directive. The options
+    # come again because variables such as SBATCH_ACCOUNT override a script's, but not these.
+    command = ["sbatch", "--ignore-pbs", *["--wait"] * slurm.wait, *_asked(errand, slurm)]
     try:
         done = subprocess.run(
             command,
@@ -118,7 +134,7 @@ def submit_script(script: str, wait: bool) -> int:
             capture_output=True,
             text=True,
             errors="surrogateescape",
-            env=USERS_ENVIRONMENT,  # the job inherits it, and ours is tuned for this one host
+            env=_inherited(),
         )
     except FileNotFoundError:
         raise InputError(

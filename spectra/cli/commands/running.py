@@ -68,7 +68,7 @@ def submit(errand: Errand, slurm: Submitting) -> None:
     from spectra.cli.batch import script_for, submit_script
 
     script = script_for(errand, slurm)
-    number = None if slurm.dry_run else submit_script(script, slurm.wait)
+    number = None if slurm.dry_run else submit_script(errand, slurm, script)
     print(script if number is None else f"Submitted batch job {number}\n", end="")
     errand.record(script=script, job=number)
 
