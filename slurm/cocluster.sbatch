@@ -15,7 +15,12 @@
 #SBATCH --open-mode=append
 
 checkpoint=checkpoint-$SLURM_JOB_ID.h5  # a requeued job keeps its id
-saved_at() { stat -c %y "$checkpoint" 2>&1; }
+previous=
+for word; do  # the arguments may name another
+    [[ $previous == --checkpoint || $word == --checkpoint=* ]] && checkpoint=${word#--checkpoint=}
+    previous=$word
+done
+saved_at() { stat -L -c %y -- "$checkpoint" 2>&1; }
 earlier=$(saved_at)
 
 # For Open MPI, set SLURM_MPI_TYPE=pmix. If a rank dies, --wait ends the others; unlike

@@ -11,7 +11,7 @@ from spectra.cli.checks import check_folder, check_one_mpi
 from spectra.cli.main import execute
 from spectra.errors import InputError
 from spectra.options.submitting import Submitting
-from tests.launching import ENVIRONMENT, launch
+from tests.launching import ENVIRONMENT, ROOT, launch
 
 ODD = ["a b", "it's", "$(touch x)", "`touch x`", '";touch x;"', "*", "a\n#SBATCH -N9\n", "\\"]
 
@@ -58,6 +58,23 @@ def test_only_a_stop_that_saved_progress_requeues(script, fake, tmp_path, saving
     assert (run.returncode, run.stdout) == (code, said)
 
 
+@pytest.mark.parametrize("name", ["pagerank", "cocluster"])
+@pytest.mark.parametrize(
+    ("words", "saved", "said"),
+    [
+        ("", "checkpoint-17.h5", True),
+        ("", "other.h5", False),
+        ("--checkpoint c.h5", "c.h5", True),
+        ("--checkpoint=c.h5", "c.h5", True),
+    ],
+)
+def test_the_ready_scripts_requeue_by_the_same_rule(fake, tmp_path, name, words, saved, said):
+    fake("srun", f"touch {saved}; exit 75")
+    env = fake("scontrol", 'echo "$@"') | {"SLURM_JOB_ID": "17"}
+    run = launch("bash", ROOT / f"slurm/{name}.sbatch", *words.split(), "g", env=env, cwd=tmp_path)
+    assert (run.returncode, run.stdout) == (75, "requeue 17\n" * said)
+
+
 @pytest.mark.parametrize(
     ("ranks", "code", "said"),
     [
@@ -74,14 +91,15 @@ def test_the_shell_passes_the_warning_on_to_mpirun(script, fake, tmp_path, ranks
     assert (run.returncode, run.stdout) == (code, "requeue 17\n" * said)
 
 
-def test_a_job_inherits_the_users_environment_and_not_this_hosts_settings(fake, tmp_path):
-    env = fake("sbatch", "env > inherited; echo Submitted batch job 7")
-    run = launch("spectra", "submit", "--", "doctor", env=env, cwd=tmp_path)
+def test_sbatch_gets_the_flags_and_only_the_users_own_variables(fake, tmp_path):
+    env = fake("sbatch", '{ echo "$@"; env; } > seen; echo Submitted batch job 7')
+    env |= {"SLURM_CONF": "site.conf", "SLURM_JOB_ID": "6", "SLURM_NTASKS": "1"}
+    run = launch("spectra", "submit", "-A", "lab", "--", "doctor", env=env, cwd=tmp_path)
     assert run.stdout == "Submitted batch job 7\n"
-    inherited = set(
-        re.findall(r"^(?:FI|UCX|HWLOC)_\w+", (tmp_path / "inherited").read_text(), re.M)
-    )
-    assert inherited <= ENVIRONMENT.keys()
+    flags, _, variables = (tmp_path / "seen").read_text().partition("\n")
+    assert "--account=lab" in flags.split()  # in the script, SBATCH_ACCOUNT would override it
+    inherited = set(re.findall(r"^(?:FI|UCX|HWLOC|SLURM)_\w+", variables, re.M))
+    assert inherited - ENVIRONMENT.keys() == {"SLURM_CONF"} - ENVIRONMENT.keys()
 
 
 def test_memory_follows_the_graph_the_solver_and_the_ranks(script, tmp_path):
@@ -95,6 +113,7 @@ def test_memory_follows_the_graph_the_solver_and_the_ranks(script, tmp_path):
     assert megabytes("-n", 9, *job) < megabytes(*job) < megabytes(*job, "--preconditioner", "asm")
     assert megabytes("--", "generate", "web", "--vertices", 10**7, "--edges", 10**9) > 8000
     assert "--mem-per-cpu" not in script("--mem", "4G", *job)
+    assert megabytes("--sbatch=--mem-bind=local", *job) == megabytes(*job)
     assert "--mem" not in script("--", "pagerank", "links.tsv")
 
 
