@@ -17,10 +17,12 @@ from spectra.errors import InputError
 from tests.launching import ENVIRONMENT, ROOT, launch
 
 
-def test_every_command_is_listed(capsys):
+def test_the_help_and_the_manual_list_the_same_commands(capsys):
     execute(["--help"], 0)
     listed = re.findall(r"^│ ([a-z]+)  ", capsys.readouterr().out, re.MULTILINE)
-    assert listed == list(commands.HOMES)
+    table = (ROOT / "docs/commands.md").read_text().partition("\n## ")[0]
+    cells = " ".join(re.findall(r"^\| (.*?) \|", table, re.MULTILINE))
+    assert sorted(listed) == sorted(re.findall(r"`([a-z]+)", cells))
 
 
 @pytest.mark.parametrize("name", commands.HOMES)

@@ -75,6 +75,26 @@ def test_the_matrix_follows_any_order(tmp_path):
         assert np.array_equal(from_root(picture, images), [summed(expected, (2, 2))])
 
 
+@pytest.mark.parametrize("count", [70, 600])
+def test_a_png_shows_each_link_in_its_place_even_with_more_bins_than_dots(tmp_path, count):
+    from matplotlib.image import imread
+
+    links = [(3, 50), (20, 5), (41, 42), (count - 4, 30)]
+    (graph := tmp_path / "g.mtx").write_text(
+        f"%%MatrixMarket matrix coordinate pattern general\n{count} {count} {len(links)}\n"
+        + "".join(f"{i + 1} {j + 1}\n" for i, j in links)
+    )
+    figure = draw(ALONE, "matrix", graph, dpi=50).figure
+    save_picture(ALONE, figure, [tmp_path / "p.png"])
+    dots = imread(tmp_path / "p.png")[::-1]
+
+    def is_shaded(i, j):
+        x, y = figure.axes[0].transData.transform((j + 0.5, i + 0.5)).astype(int)
+        return np.ptp(dots[y, x, :3]) > 0.02  # the frame is grey
+
+    assert all(is_shaded(i, j) and not is_shaded(i, j + 9) for i, j in links)
+
+
 def test_the_fiedler_vector_and_its_objectives_match_a_dense_solve(comm, clustered):
     full = np.block([[np.zeros((60, 60)), MARKET], [MARKET.T, np.zeros((44, 44))]])
     degrees = full.sum(axis=1)
