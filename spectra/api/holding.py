@@ -7,32 +7,28 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 from mpi4py import MPI
 
 from spectra.api.inputs.naming import Naming, Side
 from spectra.api.inputs.sharing import whole
-from spectra.compiled import Array, Flags
+from spectra.compiled import Array
 from spectra.formats.output import together
 from spectra.formats.tables import Table, check_table_name, write_table
 from spectra.graph.edges import Nodes
 from spectra.jobs.preparing import about, check_files, write_record
 from spectra.jobs.results import NodeResult, Result
 from spectra.parallel.agree import Comm
-from spectra.parallel.columns import Column, as_flags, as_text, concatenate, is_text, take
+from spectra.parallel.columns import Column, as_text, concatenate, is_text, take
 from spectra.parallel.exchange import to_owners
 from spectra.parallel.ownership import Ownership
-
-
-def _is_column(table: Table) -> Flags:
-    return as_flags(pc.equal(table["side"], "column"))
+from spectra.visuals.joining import is_column
 
 
 def _by_side(table: Table) -> list[Table]:
     if "side" not in table:
         return [table]
-    is_column = _is_column(table)
-    groups = np.flatnonzero(~is_column), np.flatnonzero(is_column)
+    columns = is_column(table)
+    groups = np.flatnonzero(~columns), np.flatnonzero(columns)
     return [{k: take(v, rows) for k, v in table.items() if k != "side"} for rows in groups]
 
 
@@ -104,12 +100,12 @@ class Holding:
         """The column `node`, as the caller knows the nodes."""
         if "side" not in table:
             return self.naming.shown(table["node"], 0)
-        is_column = _is_column(table)
+        columns = is_column(table)
         parts = [self.naming.shown(part["node"], k) for k, part in enumerate(_by_side(table))]
         names = np.empty(
-            len(is_column), parts[0].dtype if parts[0].dtype == parts[1].dtype else object
+            len(columns), parts[0].dtype if parts[0].dtype == parts[1].dtype else object
         )
-        names[~is_column], names[is_column] = parts
+        names[~columns], names[columns] = parts
         return names
 
     def without_rows(self) -> "Holding":

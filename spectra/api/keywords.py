@@ -1,4 +1,4 @@
-"""Turning the classes of `spectra.options` into keyword arguments, as `cli.parsing` makes flags."""
+"""Turning the classes of `spectra.options` into keyword arguments, as `cli.flags` makes flags."""
 
 import inspect
 import os

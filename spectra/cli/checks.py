@@ -171,8 +171,6 @@ class Examination:
             findings.append(_try_launcher())
         elif self.is_speaker and not MPI.Is_initialized():  # a wrong launcher can crash MPI_Init
             print(f"starting MPI; if that fails, {LAUNCH_MEND}", file=sys.stderr, flush=True)
-        if not MPI.Is_initialized():
-            MPI.Init_thread()
         try:
             comm = launch.start_ranks(self._petsc_options)
         except InputError as error:

@@ -49,7 +49,7 @@ class WithoutPandas:
 
 
 def share_cores() -> None:
-    """Keep ranks from competing for cores. Libraries read these settings when they load."""
+    """One thread and one heap for each rank. Libraries read these settings when they load."""
     one_thread = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
     set_defaults(one_thread | waiting_settings() | {"ARROW_DEFAULT_MEMORY_POOL": "system"})
 
@@ -57,6 +57,7 @@ def share_cores() -> None:
 def configure_mpi() -> None:
     """MPI reads these settings when it loads."""
     # mpi4py would ask for thread safety, whose locks triple the time of a small reduction.
+    # PT-Scotch may need it for a distributed graph, but gets only whole ones.
     set_defaults({"MPI4PY_RC_THREAD_LEVEL": "funneled"})
     set_defaults(settings := network_settings())
     if not settings or not settings.items() <= os.environ.items():
