@@ -15,8 +15,9 @@ from spectra.graph.graph import Graph
 from spectra.graph.lists import in_lists
 from spectra.graph.neighbours import neighbours_of
 from spectra.linalg.grounded import Grounded
+from spectra.linalg.rounding import ROUNDING
 from spectra.linalg.traps import WarySolver
-from spectra.linalg.triangles import ROUNDING, split
+from spectra.linalg.triangles import split
 from spectra.options.interpolating import Interpolation
 from spectra.parallel.agree import largest, smallest, totals
 

@@ -9,7 +9,7 @@ from petsc4py import PETSc
 
 from spectra.compiled import Doubles
 from spectra.linalg.grounded import Grounded
-from spectra.linalg.petsc_options import blaming_options, default_options
+from spectra.linalg.petsc_options import blaming_options, default_options, given_options
 from spectra.parallel.agree import largest, totals
 from spectra.parallel.hosts import total_memory
 from spectra.parallel.stages import progress
@@ -60,14 +60,14 @@ class ConjugateGradients:
 
     def __init__(self, matrix: Grounded, strength: int = 0) -> None:
         self._grounded, self.strength, self.iterations = matrix, strength, 0
-        chosen = matrix.background is None and PETSc.Options().hasName("pc_type")
+        chosen = matrix.background is None and bool(given_options("pc_type"))
         self.is_assembled = strength > 0 or chosen
         self.is_last_resort = (
             chosen or matrix.background is not None or strength == len(_MULTIGRID) - 1
         )
         self._ksp = ksp = PETSc.KSP().create(matrix.comm)
         ksp.setType("cg")
-        if not PETSc.Options().hasName("ksp_type"):
+        if not given_options("ksp_type"):
             ksp.setNormType(PETSc.KSP.NormType.NATURAL)
         if self.is_assembled:
             self._matrix = matrix.assembled()

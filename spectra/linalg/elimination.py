@@ -18,8 +18,9 @@ from scipy import sparse
 
 from spectra.compiled import Array, Doubles, Flags, Indices, Out, kernel
 from spectra.graph.sharing import handed_back, is_small
+from spectra.linalg.assembling import aij_matrix
 from spectra.linalg.grounded import Grounded
-from spectra.linalg.triangles import ROUNDING, exact_sum
+from spectra.linalg.rounding import ROUNDING, exact_sum
 from spectra.parallel.agree import total
 from spectra.parallel.gathering import on_first_rank
 from spectra.parallel.stages import progress
@@ -108,8 +109,7 @@ def _dissection_order(links: sparse.csr_array) -> Array:
     if links.nnz == 0:
         return np.arange(links.shape[0])
     whole = (links + sparse.eye_array(links.shape[0])).tocsr()
-    rows = whole.indptr.astype(PETSc.IntType), whole.indices.astype(PETSc.IntType), whole.data
-    matrix = PETSc.Mat().createAIJ(whole.shape, csr=rows, comm=PETSc.COMM_SELF)
+    matrix = aij_matrix(whole.indptr, whole.indices, whole.data)
     orders = matrix.getOrdering("metisnd" if PETSc.Sys.hasExternalPackage("metis") else "nd")
     order = orders[0].getIndices().copy()
     for owned in (*orders, matrix):

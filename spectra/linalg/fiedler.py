@@ -9,13 +9,13 @@ from collections.abc import Iterable
 from functools import cached_property, partial
 
 import numpy as np
-from petsc4py import PETSc
 
 from spectra.compiled import Array, Doubles, Hashes, Indices, Out, Singles, kernel
 from spectra.graph.identities import draws
 from spectra.linalg import eigen
 from spectra.linalg.lanczos import Pencil, rough_pair
 from spectra.linalg.laplacian import Laplacian, Product
+from spectra.linalg.petsc_options import given_options
 from spectra.parallel.agree import reduced, totals
 from spectra.parallel.gathering import everywhere
 from spectra.parallel.ownership import Ownership
@@ -233,7 +233,7 @@ class _TwoSided(_Whole):
 
 
 def has_slepc_options() -> bool:
-    return any(name.startswith(("eps_", "st_", "bv_", "ds_")) for name in PETSc.Options().getAll())
+    return bool(given_options("eps_", "st_", "bv_", "ds_"))
 
 
 def fiedler(

@@ -4,8 +4,9 @@ import numpy as np
 from petsc4py import PETSc
 
 from spectra.compiled import Doubles, Flags, Indices
+from spectra.linalg.assembling import aij_matrix
+from spectra.linalg.rounding import ROUNDING
 from spectra.linalg.triangles import (
-    ROUNDING,
     Triangles,
     add_flows,
     matrix_rows,
@@ -14,7 +15,7 @@ from spectra.linalg.triangles import (
 )
 from spectra.parallel.agree import largest, totals
 from spectra.parallel.halo import Halo
-from spectra.parallel.ownership import Ownership, check_index_width
+from spectra.parallel.ownership import Ownership
 
 _HUB = 100  # neighbours
 _PAIRWISE_ROUNDINGS = 64  # more than any term goes through in NumPy's sum and then in MPI's
@@ -127,14 +128,10 @@ class Grounded:
         owners = Ownership.of_counts(self.comm, int(self.free.sum()))
         columns = np.full(self.halo.owned, 2**32 - 1, np.uint32)
         columns[self.free] = owners.ids()
-        entries = int(largest(self.comm, len(self.triangles.ids) + owners.count))
-        check_index_width(owners.total, entries, entries * self.comm.size)
         offsets, places, values = matrix_rows(
             *self.triangles, self.diagonal, self.halo.extended(columns)
         )
-        starts = offsets[np.append(True, self.free)].astype(PETSc.IntType)
-        rows = starts, places[: starts[-1]].astype(PETSc.IntType), values[: starts[-1]]
-        sizes = owners.count, owners.total
-        matrix = PETSc.Mat().createAIJ((sizes, sizes), csr=rows, comm=self.comm)
+        starts = offsets[np.append(True, self.free)]
+        matrix = aij_matrix(starts, places[: starts[-1]], values[: starts[-1]], owners)
         matrix.setOption(PETSc.Mat.Option.SPD, True)
         return matrix

@@ -16,7 +16,7 @@ from spectra.compiled import Doubles
 from spectra.errors import NotConvergedError
 from spectra.linalg.conjugate import Attempt, ConjugateGradients, obstacle_to
 from spectra.linalg.grounded import Grounded
-from spectra.linalg.triangles import ROUNDING
+from spectra.linalg.rounding import ROUNDING
 from spectra.parallel.agree import largest
 from spectra.parallel.stages import counted, note
 

@@ -8,7 +8,7 @@ import numpy as np
 from petsc4py import PETSc
 
 from spectra.compiled import Doubles, Out, kernel
-from spectra.linalg.petsc_options import blaming_options
+from spectra.linalg.petsc_options import blaming_options, given_options
 from spectra.linalg.relaxation import GaussSeidel, Jacobi
 from spectra.linalg.walk import Walk
 from spectra.linalg.watch import Watch
@@ -72,13 +72,12 @@ class Method:
 
 def overridden_by_options() -> bool:
     """Whether PETSc's own options choose the method."""
-    return any(map(PETSc.Options().hasName, ("ksp_type", "pc_type")))
+    return bool(given_options("ksp_type", "pc_type"))
 
 
 def options_that_change_steps() -> list[str]:
     """Those of PETSc's own options that would alter the kind or number of Richardson's steps."""
-    starts = "ksp_type", "pc_type", "ksp_max_it", "ksp_richardson_"
-    return [name for name in PETSc.Options().getAll() if name.startswith(starts)]
+    return list(given_options("ksp_type", "pc_type", "ksp_max_it", "ksp_richardson_"))
 
 
 _ON_PATTERN: dict[str, Callable[[Walk, float], Any]] = {
@@ -103,7 +102,7 @@ class LinearSolver:
         ksp.setInitialGuessNonzero(True)
         ksp.setTolerances(max_it=np.iinfo(PETSc.IntType).max)
 
-        chosen = PETSc.Options().getAll() if from_options else {}
+        chosen = given_options("ksp_", "pc_") if from_options else {}
         if "pc_type" not in chosen and method.preconditioner in _ON_PATTERN:
             context = _ON_PATTERN[method.preconditioner](walk, operator.damping)
             ksp.getPC().setType("python")

@@ -15,7 +15,7 @@ Rows = list[Doubles]
 TINY = 1e-150  # keeps a quotient finite
 
 # As shares of the largest value:
-ROUNDING = 4e-16  # a residual that cannot be bettered
+NOISE = 4e-16  # a residual that cannot be bettered
 EQUAL = 1e-12  # values that differ by less are one repeated value
 _ZERO = 1e-24
 _REACH = 1e7  # times the operator's precision
@@ -68,7 +68,7 @@ class Operator:
         runs = self.ties(values)
         gaps = -np.diff([math.inf, *values, 0.0])[[0, *(run.stop for run in runs)]]
         nearest = np.minimum(gaps[:-1], gaps[1:]).repeat(list(map(len, runs)))
-        noise = np.abs(4 * ROUNDING * values[0] + self.error * values)
+        noise = np.abs(4 * NOISE * values[0] + self.error * values)
         return noise / np.maximum(nearest, noise + TINY)
 
 

@@ -8,8 +8,14 @@ from petsc4py import PETSc
 from spectra.errors import InputError
 
 
+def given_options(*starts: str) -> dict[str, str]:
+    """Those whose names start in one of these ways. Asking does not mark them as used."""
+    given = PETSc.Options().getAll()
+    return {name: value for name, value in given.items() if name.startswith(starts)}
+
+
 def has_ksp_options() -> bool:
-    return any(name.startswith(("ksp_", "pc_", "sub_")) for name in PETSc.Options().getAll())
+    return bool(given_options("ksp_", "pc_", "sub_"))
 
 
 @contextmanager

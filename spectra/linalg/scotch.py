@@ -7,6 +7,7 @@ import numpy as np
 from petsc4py import PETSc
 
 from spectra.compiled import Indices, Longs
+from spectra.linalg.assembling import aij_matrix
 
 
 def _call(library: ctypes.CDLL, function: str, *arguments: object) -> None:
@@ -35,8 +36,7 @@ def scotch_parts(
     offsets: Longs, ids: Indices, strengths: Longs, weights: Longs, parts: int
 ) -> Indices:
     """Parts of equal weight with a small cut, for a symmetric matrix in compressed rows."""
-    csr = offsets.astype(PETSc.IntType), ids.astype(PETSc.IntType), strengths.astype(float)
-    matrix = PETSc.Mat().createAIJ((len(weights),) * 2, csr=csr, comm=PETSc.COMM_SELF)
+    matrix = aij_matrix(offsets, ids, strengths.astype(float))
     partitioning, result = PETSc.MatPartitioning().create(PETSc.COMM_SELF), PETSc.IS()
     partitioning.setAdjacency(matrix)
     partitioning.setType("ptscotch")

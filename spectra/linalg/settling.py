@@ -9,7 +9,7 @@ from spectra.compiled import Array, Doubles
 from spectra.errors import NotConvergedError
 from spectra.linalg import eigen
 from spectra.linalg.chebyshev import Filter, recur
-from spectra.linalg.operators import EQUAL, ROUNDING, TINY, Operator, Rows, Spectrum
+from spectra.linalg.operators import EQUAL, NOISE, TINY, Operator, Rows, Spectrum
 from spectra.parallel.agree import totals
 from spectra.parallel.stages import progress
 
@@ -28,7 +28,7 @@ def _restart_weights(ritz: eigen.Ritz, count: int) -> Doubles:
     Their residuals cancel in it. Those that would drown the others have converged, and stay out.
     """
     values, weights = ritz.values[:count], np.zeros(count)
-    noise = ROUNDING * values[0]
+    noise = NOISE * values[0]
     distances = np.log(np.abs(values[:, None] - values) + noise)
     for first in range(count):
         logs = -np.log(ritz.residuals[first:count] + noise) - distances[first:, first:].sum(axis=1)
@@ -71,7 +71,7 @@ class Round:
         goals = np.minimum((tol - blurs[:wanted]) * gaps, self._hiding_residuals(tol))
         if (goals < 0).any() and doubt > apart[-1]:  # that neighbour may be a repeat on its way
             return math.inf
-        return float((residuals / np.maximum(goals, ROUNDING * abs(filtered[0]) + TINY)).max())
+        return float((residuals / np.maximum(goals, NOISE * abs(filtered[0]) + TINY)).max())
 
     def _hiding_residuals(self, tol: float) -> Doubles:
         """Two close values look like one until the residual falls below their distance."""

@@ -5,15 +5,13 @@ upper list is `ids[uppers[i + 1]:uppers[i]]`, so that a backward pass also reads
 `scales` are one over the roots of the diagonal, and 0 for a node whose value is held.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import float64
-from numba.extending import intrinsic
 
 from spectra.compiled import Doubles, Indices, Out, helper, kernel
+from spectra.linalg.rounding import ROUNDING, exact_sum, fused
 
-ROUNDING = 2.0**-53
 _NEGLIGIBLE = 1e-40  # beside the diagonal; hypre would overflow in dividing by such entries
 _PADDING = 3  # entries that a sum may read past the end of its list
 _WITHIN = np.array([0.0, 0.0, 0.0, 1.0, 1.0, 1.0])
@@ -121,20 +119,6 @@ def sweep_forward(
         t[node] = (t[node] - scale * v[node]) + scale * scale * below
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _fused(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, rounded once."""
-    return float64(a, b, c), lambda _, builder, __, arguments: builder.fma(*arguments)
-
-
-@helper
-def exact_sum(a: float, b: float) -> tuple[float, float]:
-    """a + b as it is rounded, and what the rounding lost."""
-    total = a + b
-    part = total - a
-    return total, (a - (total - part)) + (b - part)
-
-
 @kernel
 def add_flows(
     lowers: Indices,
@@ -161,7 +145,7 @@ def add_flows(
                 flow, lost = exact_sum(x[ids[k]], -own)
                 if weights is not None:
                     gap, flow = flow, weights[k] * flow
-                    lost = weights[k] * lost + _fused(weights[k], gap, -flow)
+                    lost = weights[k] * lost + fused(weights[k], gap, -flow)
                 high, spilt = exact_sum(high, flow)
                 low += spilt + lost
                 size += abs(low)

@@ -7,6 +7,7 @@ from spectra.compiled import Array, Doubles, Indices, Longs, Out, Singles, kerne
 from spectra.errors import InputError
 from spectra.graph.graph import Graph
 from spectra.linalg import checkerboard
+from spectra.linalg.assembling import aij_matrix
 from spectra.linalg.lanes import aligned_zeros, at, blocks_for, put, zero_of
 from spectra.linalg.layout import NO_SLOT, move_rows, sort_windows
 from spectra.linalg.sweeps import additions_in_a_row, multiply
@@ -208,8 +209,7 @@ class Walk:
         ones = np.ones(self.count), self.owners.ids(), np.arange(self.count + 1)
         system = sparse.csr_array(ones, shape) - damping * walk
         system.sort_indices()
-        csr = system.indptr.astype(PETSc.IntType), system.indices.astype(PETSc.IntType), system.data
-        return PETSc.Mat().createAIJ((shape, shape), csr=csr, comm=self.comm)
+        return aij_matrix(system.indptr, system.indices, system.data, self.owners)
 
     def traffic(self) -> Traffic:
         """What a product sends."""
