@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from spectra.compiled import Doubles, Out, kernel
+from spectra.compiled import Doubles, Indices, Out, kernel
 from spectra.embedding.svd import nonzero_triplets
 from spectra.embedding.vectors import KnownVectors, require_normalizable
 from spectra.errors import NotConvergedError
@@ -19,22 +19,36 @@ from spectra.graph.graph import Graph
 from spectra.graph.identities import draws, identities_of
 from spectra.linalg.factors import factors_if_thin
 from spectra.linalg.links import LinkMatrix
-from spectra.linalg.operators import Operator, Spectrum
+from spectra.linalg.operators import NOISE, Operator, Spectrum
 from spectra.linalg.spectrum import largest_pairs
 from spectra.options.spectral import Decomposition, Embedding
 from spectra.parallel.agree import largest, totals
 from spectra.parallel.exchange import shift
 
+Solve = Callable[[Doubles], Doubles]  # of (D - A) x = b
 _HEADROOM = 1.01  # keeps the highest eigenvalue, turned over, well away from 0
 _SOLVE_COST = 200  # of one solve by multigrid, in products
 _SOLVED = 1e-13  # of the first residual
-_WORST_FACTORS = 1e-6  # the relative error of their solves
+_WORST_INVERSE, _BEST_INVERSE = 1e-6, 1e-14  # relative errors of a solve
 
 
 @kernel
 def _combine(sums: Out[Doubles], scales: Doubles, diagonal: Doubles, v: Doubles) -> None:
     for k in range(len(sums)):
         sums[k] = scales[k] * sums[k] + diagonal[k] * v[k]
+
+
+@kernel
+def _outflows(
+    offsets: Indices, ids: Indices, weights: Doubles | None, x: Doubles, sums: Out[Doubles]
+) -> None:
+    """(D - A) x, from the differences along the links, so that no large terms cancel."""
+    for node in range(len(sums)):
+        total = 0.0
+        for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
+            step = x[node] - x[ids[k]]
+            total += step if weights is None else weights[k] * step
+        sums[node] = total
 
 
 class Problem:
@@ -113,30 +127,59 @@ class Problem:
         by_node = (shift(v, half.nodes.owners, owners) for v in (x + y) * 0.5**0.5)
         return Spectrum(1 - values, list(map(self.matrix.on_columns, by_node)), error)
 
-    def _inverse(self, solve: Callable[[Doubles], Doubles]) -> Operator:
-        """L's pseudo-inverse, in which the lowest values lie far apart; its error is measured."""
+    def _residual(self, rhs: Doubles, v: Doubles) -> Doubles:
+        matrix, flows = self.matrix, np.empty_like(v)
+        x = matrix.halo.extended(self.scales * v)
+        _outflows(matrix.offsets, matrix.ids, matrix.weights, x, flows)
+        return rhs - self.scales * flows
 
-        def invert(v: Doubles, result: Doubles) -> None:
-            np.divide(solve(self.zeros.removed(v) / self.scales), self.scales, out=result)
-            result[:] = self.zeros.removed(result)
+    def _inverse(self, solve: Solve, goal: float) -> Operator:
+        """L's pseudo-inverse, with as many refinements of a solve as this relative error takes."""
 
-        rhs = self._start(0)
-        invert(rhs, v := np.empty_like(rhs))
-        x = self.scales * v
-        invert(rhs - self.scales * (self._degrees * x - self.matrix.multiply(x)), x)
-        wrong, whole = totals(self.matrix.comm, x @ x, v @ v)
-        most, error = self._options.max_iterations, math.sqrt(wrong / whole)
+        def solved(rhs: Doubles) -> Doubles:
+            return self.zeros.removed(solve(self.zeros.removed(rhs) / self.scales) / self.scales)
+
+        def invert(rhs: Doubles, result: Doubles) -> None:
+            result[:] = solved(rhs)
+            for _ in range(refinements):
+                result += solved(self._residual(rhs, result))
+
+        trial, error, refinements = self._start(0), math.inf, -1
+        with np.errstate(all="ignore"):  # a solver that is lost shows in the error
+            v = solved(trial)
+            while error > goal:
+                v += (change := solved(self._residual(trial, v)))
+                wrong, whole = totals(self.matrix.comm, change @ change, v @ v)
+                if not wrong < whole * (error / 2) ** 2:
+                    break
+                error, refinements = math.sqrt(wrong / whole), refinements + 1
+        most = self._options.max_iterations
         return Operator(self.matrix.columns, invert, most, is_filtered=False, error=error)
+
+    def _by_inverting(self, solve: Solve, count: int) -> Spectrum | None:
+        """The lowest values lie far apart in the inverse. If these solves can resolve them."""
+        tol, found, to_beat = self._options.tol, None, _WORST_INVERSE
+        for goal in (min(tol / 100, _WORST_INVERSE), _BEST_INVERSE):
+            if (inverse := self._inverse(solve, goal)).error >= to_beat:
+                break
+            (values, vectors, error), to_beat = self._solve(inverse, count), inverse.error
+            if len(values) < count:  # the others vanish beside the first
+                break
+            # Deflating the first vector leaves its value times the square of its error.
+            if (leak := (inverse.error + NOISE) ** 2 * values[0] / values[-1]) <= tol:
+                found = Spectrum(1 / values, vectors, error + float(leak))
+                if found.error <= tol:
+                    break
+        return found
 
     def _by_factors(self, count: int) -> Spectrum | None:
         # Tying one node of each component to 0 changes a solution only by a constant.
         diagonal = np.where(self._degrees, self._degrees, 1) * (1 + self.zeros.leaders)
         if not (factors := factors_if_thin(self.matrix, diagonal, self.zeros.leaders)):
             return None
-        inverse = self._inverse(factors.solve)
-        found = self._solve(inverse, count) if inverse.error < _WORST_FACTORS else None
+        found = self._by_inverting(factors.solve, count)
         factors.destroy()
-        return found and found._replace(values=1 / found.values)
+        return found
 
     def _by_multigrid(self, count: int) -> Spectrum:
         from spectra.linalg.conjugate import ConjugateGradients, obstacle_to  # these load kernels
@@ -158,10 +201,14 @@ class Problem:
                 )
             return attempt.solution
 
-        found = self._solve(self._inverse(solve), count)
+        found = self._by_inverting(solve, count)
         self.products += solver.iterations
         solver.destroy()
-        return found._replace(values=1 / found.values)
+        if not found:
+            raise NotConvergedError(
+                "the lowest eigenvalues are lost in rounding errors; try --unweighted"
+            )
+        return found
 
     def lowest(self, count: int, one_way: Graph | None) -> Spectrum:
         """Ascending values. `one_way` is the same graph, if it is bipartite; it is consumed."""

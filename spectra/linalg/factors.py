@@ -10,6 +10,7 @@ from petsc4py import PETSc
 from spectra.compiled import Doubles, Flags
 from spectra.graph.rounds import Waves
 from spectra.graph.searching import distances
+from spectra.linalg.assembling import aij_matrix
 from spectra.linalg.links import LinkMatrix
 from spectra.linalg.petsc_options import default_options
 from spectra.parallel.agree import anywhere, largest, reduced, total
@@ -21,6 +22,7 @@ _MOST_LINKS = 10**8  # MUMPS orders the whole pattern on one rank
 _FEW_LINKS, _FEW_STEPS = 2**20, 1e10  # up to here each rank factors alone: MUMPS's solves crawl
 _LINK_BYTES, _RANK_BYTES = 300, 30e6  # twice what MUMPS takes for a plane mesh
 _PREFIX = "factors_"
+_ZERO_PIVOT = 81  # PETSC_ERR_MAT_CH_ZRPVT
 
 
 def _levels(matrix: LinkMatrix, is_source: Flags) -> tuple[int, float]:
@@ -48,6 +50,7 @@ def _settings(matrix: LinkMatrix, is_source: Flags) -> dict[str, object]:
             "redundant_pc_type": "cholesky",
             "redundant_pc_factor_mat_solver_type": "cholmod",
             "redundant_mat_cholmod_factor": "simplicial",
+            "redundant_mat_cholmod_print": 0,  # its warnings go to the standard output
         }
     if not has("mumps"):
         return {}
@@ -67,10 +70,7 @@ def _assembled(matrix: LinkMatrix, diagonal: Doubles) -> PETSc.Mat:
     weights = np.ones(len(matrix.ids)) if matrix.weights is None else matrix.weights
     offsets = matrix.offsets + np.arange(owners.count + 1)
     ids = np.insert(matrix.halo.global_ids()[matrix.ids], starts, owners.ids())
-    values = np.insert(-weights, starts, diagonal)
-    rows = offsets.astype(PETSc.IntType), ids.astype(PETSc.IntType), values
-    sizes = owners.count, owners.total
-    assembled = PETSc.Mat().createAIJ((sizes, sizes), csr=rows, comm=owners.comm)
+    assembled = aij_matrix(offsets, ids, np.insert(-weights, starts, diagonal), owners)
     assembled.setOption(PETSc.Mat.Option.SPD, True)
     return assembled
 
@@ -87,8 +87,19 @@ class Factors:
         assembled.destroy()
         with default_options(settings, _PREFIX):
             self._pc.setFromOptions()
+            self.has_failed = anywhere(matrix.comm, self._fails_to_factor())
+
+    def _fails_to_factor(self) -> bool:
+        """A link that is lost in rounding makes a pivot 0. MUMPS notes that, and CHOLMOD raises."""
+        try:
             self._pc.setUp()
-        self.has_failed = anywhere(matrix.comm, self._pc.getFailedReason() != 0)
+            if self._pc.getType() == "redundant":  # from PETSc 3.25 on, it factors at first use
+                self._pc.apply(self._rhs, self._solution)
+        except PETSc.Error as error:
+            if error.ierr != _ZERO_PIVOT:
+                raise
+            return True
+        return self._pc.getFailedReason() != 0
 
     def solve(self, rhs: Doubles) -> Doubles:
         self._rhs.array_w[:] = rhs

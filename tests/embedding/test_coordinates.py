@@ -1,3 +1,5 @@
+import ctypes
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -95,6 +97,43 @@ def test_embed_by_the_inverse(run, monkeypatch, name, kind, flags, settings):
         monkeypatch.setattr(f"spectra.{constant}", value)
     monkeypatch.setattr("spectra.linalg.chebyshev.Filter.sharpened", None)  # no other way is open
     check_embedding(run, UNDIRECTED[name], 5, kind, flags)
+
+
+def test_refinement_keeps_a_faint_bridge_accurate(run):
+    """Across it the first coordinate steps from one constant to its negative."""
+    weights = np.random.default_rng(0).uniform(1, 2, 99)
+    weights[49] = 1e-12
+    record, x = run("embed", np.diag(weights, 1), "--laplacian combinatorial --dimensions 1")
+    assert record["converged"]
+    assert record["values"][0] == pytest.approx(1e-12 / 25, rel=1e-9, abs=0)
+    assert np.abs(np.abs(x) - 0.1).max() < 1e-9
+
+
+def test_a_bridge_that_rounding_loses_gives_up_the_factors_quietly(run, capfd):
+    weights = np.ones(79)
+    weights[39] = 1e-20
+    _, x = run("embed", np.diag(weights, 1), "--laplacian combinatorial --dimensions 1")
+    assert np.abs(np.abs(x) - 80**-0.5).max() < 1e-8
+    ctypes.CDLL(None).fflush(None)
+    assert "CHOLMOD" not in capfd.readouterr().out
+
+
+def test_a_faint_leaf_hides_no_other_coordinate(run):
+    """In the inverse, its value dwarfs theirs."""
+    path = np.diag([1e-100, *np.ones(78)], 1)
+    assert check_embedding(run, path + path.T, 3, "combinatorial").shape == (80, 3)
+
+
+@pytest.mark.parametrize(
+    ("bridge", "most", "message"), [(1, 90, "did not separate"), (1e-20, 9999, "lost in rounding")]
+)
+def test_multigrid_says_why_it_fails(run, monkeypatch, bridge, most, message):
+    monkeypatch.setattr("spectra.linalg.factors._MOST_LINKS", 0)
+    monkeypatch.setattr("spectra.embedding.lowest._SOLVE_COST", 0)
+    weights = np.ones(79)
+    weights[30] = bridge
+    with pytest.raises(NotConvergedError, match=message):
+        run("embed", np.diag(weights, 1), f"--laplacian combinatorial --max-iterations {most}")
 
 
 def test_factors_that_outgrow_their_room_are_given_up(run, monkeypatch):
