@@ -7,7 +7,7 @@ from petsc4py import PETSc
 
 from spectra.errors import InputError, NotConvergedError
 from spectra.graph import sharing
-from spectra.linalg import conjugate
+from spectra.linalg import conjugate, harmonic
 from tests.properties import for_all
 from tests.tables import read_rows
 
@@ -147,6 +147,13 @@ def test_a_mesh_with_extreme_weights(interpolate, regularize):
     error = np.abs(values_of(rows) - exact_solution(links, 20, known, regularize)).max()
     assert error <= record["error_bound"] <= 1e-11
     assert (record["solver"], record["doubtful"]) == ("elimination", 0)
+
+
+def test_elimination_takes_over_if_the_iteration_fails(interpolate, monkeypatch):
+    monkeypatch.setattr(harmonic, "_MOST_ITERATIONS", 2)
+    rows, record = interpolate([(k, k + 1) for k in range(50)], [(0, 0), (50, 50)])
+    assert record["solver"] == "elimination"
+    assert np.abs(values_of(rows) - range(51)).max() <= record["error_bound"] <= 50e-8
 
 
 def test_a_gaussian_kernel_with_outliers(interpolate, large):
