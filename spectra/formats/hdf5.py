@@ -4,6 +4,7 @@ Rank 0 lays out contiguous datasets and every rank then writes its slab straight
 That needs no MPI build of h5py, and the file is the same whatever the rank count.
 """
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +17,7 @@ from spectra import __version__
 from spectra.compiled import Array, Bytes, Hashes, Indices, helper, kernel
 from spectra.errors import InputError
 from spectra.formats.output import whole_file, write_at, writing
-from spectra.formats.sizes import FORMAT_VERSIONS
+from spectra.formats.sizes import FORMAT_VERSIONS, opened_hdf5
 from spectra.parallel.agree import Comm, agreeing, before, on_root, reduced
 from spectra.parallel.columns import Column, is_text, text_from, text_parts
 from spectra.parallel.ownership import Ownership
@@ -136,7 +137,9 @@ class StoredColumns:
         with self._reading():
             if not path.is_file():
                 raise InputError(f"{path}: no such file")
-            self._file = h5py.File(path, "r", locking=False)
+            if not os.access(path, os.R_OK):
+                raise InputError(f"{path}: no permission to read it")
+            self._file = opened_hdf5(path)
             self.attributes: dict[str, Any] = {
                 name: value.decode() if isinstance(value, bytes) else value
                 for name, value in self._file.attrs.items()
@@ -168,8 +171,6 @@ class StoredColumns:
         with agreeing(self.comm):
             try:
                 yield
-            except PermissionError:
-                raise InputError(f"{self.path}: no permission to read it") from None
             except (OSError, KeyError, ValueError, RuntimeError, TypeError) as error:
                 raise self.damaged(error) from None
 

@@ -144,7 +144,7 @@ def whole_file(comm: Comm, path: Path) -> Iterator[Path]:
 
 
 def _write_behind(file: IO[bytes], pieces: Iterable[Any]) -> None:
-    """Start the disk on what is written, while the rest is made. Linux takes this advice so."""
+    """Keep the disk busy while the rest is made: DONTNEED makes Linux start writing pages out."""
     started = file.tell()
     for piece in pieces:
         data = memoryview(piece).cast("B")
@@ -155,13 +155,23 @@ def _write_behind(file: IO[bytes], pieces: Iterable[Any]) -> None:
                 started += size
 
 
+def _opened_to_share(path: Path) -> IO[bytes]:
+    """Linux's NFS client widens a write to whole pages, over what another host writes beside it.
+
+    It does not if some range is locked or, more slowly, if writes are synchronous.
+    """
+    file = path.open("r+b")
+    try:
+        fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, 1)
+    except OSError:
+        file.close()
+        return os.fdopen(os.open(path, os.O_WRONLY | os.O_DSYNC), "wb")
+    return file
+
+
 def write_at(path: Path, runs: Mapping[int, Iterable[Any]]) -> None:
     """Write each run of buffers end to end from its offset, and wait for the disk."""
-    with path.open("r+b") as file:
-        # Unless some range is locked, Linux's NFS client widens a write to whole pages, and so
-        # over what a rank on another host writes beside it. Other file systems need no lock.
-        with suppress(OSError):
-            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, 1)
+    with _opened_to_share(path) as file:
         for offset, pieces in runs.items():
             file.seek(offset)
             _write_behind(file, pieces)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 FORMAT_VERSIONS = {"graph": 1, "table": 1, "tree": 1, "checkpoint": 1}
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -30,15 +31,23 @@ def _starts_like_hdf5(path: Path) -> bool:
         return file.read(len(_SIGNATURE)) == _SIGNATURE
 
 
+def opened_hdf5(path: Path) -> Any:
+    """To read, without a lock: many cluster file systems have none, and stores never change.
+
+    HDF5 refuses that if the caller's own program has the file open, unless the driver differs.
+    """
+    import h5py  # text in and out does without
+
+    return h5py.File(path, "r", driver="stdio", locking=False)
+
+
 def stored_size(path: Path) -> GraphSize | None:
     """None for anything but a stored graph. Whoever reads the file will say what is wrong."""
     try:
         if not (path.is_file() and is_hdf5(path)):  # a look at a pipe would use it up
             return None
-        import h5py  # text in and out does without
-
-        with h5py.File(path, "r", locking=False) as file:
-            text = len(file["names/bytes"]) if isinstance(file["names"], h5py.Group) else 0
+        with opened_hdf5(path) as file:
+            text = len(file["names/bytes"]) if "names/bytes" in file else 0
             return GraphSize(
                 len(file["out_degrees"]), len(file["sources"]), "weights" in file, text
             )

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from mpi4py import MPI
 
 from spectra.errors import InputError
-from spectra.formats.sizes import is_hdf5
+from spectra.formats.sizes import is_hdf5, stored_size
 from spectra.formats.store import read_graph, write_graph
 from spectra.formats.tables import write_table
 from spectra.graph.build import build_graph
@@ -99,6 +99,11 @@ def test_a_store_of_another_version_or_maker_is_refused(comm, store, attributes,
     on_root(comm, change)
     with pytest.raises(InputError, match=message):
         read_graph(comm, store, (1, 1))
+
+
+def test_a_store_opens_while_the_caller_has_it_open(comm, store):
+    with h5py.File(store):
+        assert stored_size(store).links == read_graph(comm, store, (1, 1)).link_count() == 3
 
 
 def test_a_result_is_no_graph(comm, folder):
