@@ -7,7 +7,6 @@ from typing import Literal
 from spectra.formats.sizes import GraphSize
 from spectra.formats.tables import Table
 from spectra.graph.generators.bids import generate_bids
-from spectra.graph.generators.quotas import check_request
 from spectra.graph.generators.rmat import generate_rmat
 from spectra.graph.generators.web import generate_web
 from spectra.graph.graph import Graph
@@ -24,7 +23,12 @@ def generate_graph(
     comm: Comm, kind: Literal["web", "rmat", "bids"], sides: Sequence[int], edges: int, seed: int
 ) -> tuple[Graph, Table]:
     """Collective. The graph, and the table of what was planted in it, if anything."""
-    check_request(comm, sides, edges)
+    vertices, pairs = "x".join(map(str, sides)), sides[0] * sides[-1]
+    require(min(sides) >= 1, f"--vertices {vertices}: must be at least 1")
+    require(
+        1 <= edges <= pairs,
+        f"--edges {edges}: --vertices {vertices} can have from 1 to {pairs:,} distinct links",
+    )
     check_room(comm, "generate", GraphSize(sum(sides), edges))
     with stage(comm, "setup"):
         if kind == "bids":

@@ -8,7 +8,6 @@ from mpi4py import MPI
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from spectra.errors import InputError
 from spectra.graph import edges
 from spectra.graph.generators import quotas, rmat
 from spectra.graph.generators.bids import generate_bids
@@ -70,27 +69,6 @@ def test_only_the_seed_changes_the_graph(comm, generate, monkeypatch):
     monkeypatch.setattr(quotas, "CHUNK_SOURCES", 250)
     assert (adjacency(generate(comm, 3000, 20_000, 5)) != alone).nnz == 0
     assert adjacency(generate(comm, 3000, 20_000, 6)).multiply(alone).nnz < 10_000
-
-
-@pytest.mark.parametrize(
-    ("vertices", "links", "message"),
-    [
-        (0, 1, "--vertices 0"),
-        (10, 0, "--edges 0"),
-        (10, 101, "1 to 100 distinct"),
-        (2**31, 5, "more than the limit"),
-        (10**9, 10**12, "466 or more ranks"),
-    ],
-)
-@pytest.mark.parametrize("generate", [generate_web, generate_rmat])
-def test_impossible_sizes_are_refused(comm, generate, vertices, links, message):
-    with pytest.raises(InputError, match=message):
-        generate(comm, vertices, links, 1)
-
-
-def test_more_bids_than_pairs_are_refused(comm):
-    with pytest.raises(InputError, match="3x4 can have from 1 to 12"):
-        generate_bids(comm, 3, 4, 13, 1)
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 64, 1000])

@@ -15,7 +15,6 @@ from spectra.graph.generators.chance import Chance
 from spectra.graph.generators.quotas import (
     apportion,
     by_chunks,
-    check_request,
     distinct_links,
     graph_of,
     source_blocks,
@@ -113,7 +112,6 @@ def generate_bids(
 
     Every row and column has a bid, unless there are fewer bids than rows or than columns.
     """
-    check_request(comm, [rows, columns], edges)
     market = _Market(Chance(seed), rows, columns)
     graph = graph_of(comm, [rows, columns], _links(Ownership.even(comm, rows), edges, market))
     return graph, market.truth(graph.nodes)

@@ -8,13 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from spectra.compiled import Array, Indices, Longs, Out, Singles, kernel
-from spectra.errors import InputError
 from spectra.graph.build import build_graph
 from spectra.graph.edges import EdgeBlock, Edges, Nodes
 from spectra.graph.graph import Graph, row_chunks
 from spectra.parallel.agree import Comm, total
 from spectra.parallel.columns import offsets_of
-from spectra.parallel.ownership import Ownership, check_index_width
+from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import progress
 
 CHUNK_SOURCES = 1 << 16
@@ -23,19 +22,6 @@ _SCALE_EXPONENTS = -64.0, 128.0  # powers of 2 at which all quotas meet their bo
 
 # Given sources, as positions in their block, and a different slot for each link of a source.
 Draw = Callable[[Longs, Longs], Longs]
-
-
-def check_request(comm: Comm, sides: Sequence[int], edges: int) -> None:
-    """Refuse sizes that cannot be met. `sides` is the node count, or the rows and the columns."""
-    vertices = "x".join(map(str, sides))
-    if min(sides) < 1:
-        raise InputError(f"--vertices {vertices}: must be at least 1")
-    room = sides[0] * sides[-1]
-    if not 1 <= edges <= room:
-        raise InputError(
-            f"--edges {edges}: --vertices {vertices} can have from 1 to {room:,} distinct links"
-        )
-    check_index_width(sum(sides), -(-edges // comm.size), edges)
 
 
 def by_chunks(owners: Ownership, compute: Callable[[Longs], Sequence[Array]]) -> list[Array]:

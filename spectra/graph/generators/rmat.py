@@ -15,7 +15,6 @@ from spectra.graph.generators.chance import Chance
 from spectra.graph.generators.quotas import (
     apportion,
     by_chunks,
-    check_request,
     distinct_links,
     graph_of,
     source_blocks,
@@ -93,5 +92,4 @@ def _links(owners: Ownership, edges: int, chance: Chance) -> Iterator[tuple[Long
 
 def generate_rmat(comm: Comm, vertices: int, edges: int, seed: int) -> Graph:
     """Collective. Ids are shuffled. As in any R-MAT graph, many nodes have no link."""
-    check_request(comm, [vertices], edges)
     return graph_of(comm, [vertices], _links(Ownership.even(comm, vertices), edges, Chance(seed)))

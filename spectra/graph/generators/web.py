@@ -17,7 +17,6 @@ from spectra.graph.generators.chance import Chance
 from spectra.graph.generators.quotas import (
     apportion,
     by_chunks,
-    check_request,
     distinct_links,
     graph_of,
     source_blocks,
@@ -132,5 +131,4 @@ def _links(owners: Ownership, edges: int, chance: Chance) -> Iterator[tuple[Long
 
 def generate_web(comm: Comm, vertices: int, edges: int, seed: int) -> Graph:
     """Collective. No page is isolated unless there are fewer links than pages."""
-    check_request(comm, [vertices], edges)
     return graph_of(comm, [vertices], _links(Ownership.even(comm, vertices), edges, Chance(seed)))
