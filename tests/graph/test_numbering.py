@@ -78,3 +78,9 @@ def test_a_table_grows_and_tells_colliding_names_apart(kind):
     (codes,) = table.codes(kind(values))
     assert table.count == len(np.unique(values))
     assert np.array_equal(np.asarray(table.names()).astype(np.int64)[codes], values)
+
+
+@pytest.mark.parametrize("names", [[1, 2, 3, 4, 5, 6], [1, 2, 2, 3, 3, 4], [1, 2, 3, 1, 2, 3], [7]])
+def test_repeats_are_found_within_and_between_ranks(comm, names):
+    found = numbering.repeats(comm, share(comm, np.array(names)))
+    assert gather(comm, found) == [name in names[:k] for k, name in enumerate(names)]

@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+
+from spectra.parallel import columns
+from spectra.parallel.columns import as_text
+from spectra.parallel.sort import Sorting
+from tests.gathering import gather, share
+from tests.properties import for_all
+
+
+@pytest.mark.parametrize("few_keys", [1000, 1])
+@for_all(rows=st.lists(st.tuples(st.integers(0, 3), st.text("abé", max_size=3)), max_size=40))
+def test_sorting_agrees_with_python(comm, monkeypatch, few_keys, rows):
+    monkeypatch.setattr(columns, "_FEW_KEYS", few_keys)
+    mine = share(comm, rows)
+    keys = [np.array([row[0] for row in mine], float), as_text([row[1] for row in mine])]
+    sorting = Sorting(comm, keys)
+    result = list(zip(*(gather(comm, sorting.apply(key)) for key in keys), strict=True))
+    assert result == sorted(rows)
+    assert [result[place] for place in gather(comm, sorting.positions())] == rows
+
+
+def test_sorting_spreads_rows_evenly_even_if_one_rank_had_them_all(comm):
+    keys = np.arange(30_000 if comm.rank == 0 else 0) ** 2
+    assert Sorting(comm, [keys]).owners.count == pytest.approx(30_000 / comm.size, rel=0.2)
