@@ -27,10 +27,9 @@ def _escape_formulas(names: Text) -> tuple[Text, int]:
     runs = pc.and_not(
         pc.match_substring_regex(names, _FORMULA), pc.match_substring_regex(names, _NUMBER)
     )
-    count = runs.true_count
-    return (
-        pc.if_else(runs, pc.utf8_replace_slice(names, 0, 0, "'"), names) if count else names
-    ), count
+    if count := runs.true_count:
+        names = pc.if_else(runs, pc.utf8_replace_slice(names, 0, 0, "'"), names)
+    return names, count
 
 
 def unescape_formulas(names: Text) -> Text:

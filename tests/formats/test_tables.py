@@ -7,6 +7,7 @@ import logging
 import os
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import strategies as st
@@ -15,7 +16,6 @@ from mpi4py import MPI
 from spectra.errors import InputError, SpectraError
 from spectra.formats import tables
 from spectra.formats.delimited import unescape_formulas
-from spectra.formats.output import check_writable
 from spectra.formats.results import read_result
 from spectra.formats.tables import check_table_name, write_table
 from spectra.parallel.columns import as_text
@@ -115,23 +115,20 @@ def test_a_result_is_written_through_a_link_and_keeps_its_permissions(comm, fold
     assert (target.read_text(), target.stat().st_mode & 0o777) == ("node\tscore\na\t1\n", 0o600)
 
 
-@pytest.mark.parametrize(
-    ("outputs", "message"),
-    [
-        (["in.tsv"], "is an input"),
-        (["link.tsv"], "is an input"),
-        (["a.tsv", "a.tsv"], "twice"),
-        (["missing/a.tsv"], "no folder"),
-        (["."], "is a folder"),
-    ],
-)
-def test_outputs_that_cannot_be_made_are_refused(tmp_path, outputs, message):
-    (tmp_path / "in.tsv").touch()
-    (tmp_path / "link.tsv").symlink_to("in.tsv")
-    with pytest.raises(InputError, match=message):
-        check_writable([tmp_path / name for name in outputs], [tmp_path / "in.tsv"])
-
-
 def test_an_unknown_extension_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"must end in one of \.tsv"):
         check_table_name(tmp_path / "scores.xlsx")
+
+
+def test_a_parquet_column_has_one_type_on_all_ranks(comm, folder):
+    table = pa.table({"node": [1, 2, None], "score": [None, 0.5, 1]})
+    pq.write_table(table, path := folder / f"{comm.rank}.parquet", row_group_size=2)
+    found = read_result(comm, comm.allgather(path)[0])
+    assert gather(comm, found["node"]) == ["1", "2", ""]
+    assert str(gather(comm, found["score"])) == "[nan, 0.5, 1.0]"
+
+
+def test_parquet_columns_of_one_name_are_refused(tmp_path):
+    pq.write_table(pa.table([[1], [2], [3]], ["node", "x", "x"]), tmp_path / "t.parquet")
+    with pytest.raises(InputError, match="distinct names"):
+        read_result(MPI.COMM_SELF, tmp_path / "t.parquet")

@@ -93,10 +93,8 @@ def _keep_isolated_nodes(links: Outgoing, path: Path) -> None:
     for prefix, side in sides_of(links.nodes).items():
         if not (isolated := total(links.comm, links.is_isolated()[side].sum())):
             continue
-        flag, missing = (
-            f"{prefix}nodes",
-            f"{counted(isolated, prefix[:-1] or 'node')} without links",
-        )
+        flag = f"{prefix}nodes"
+        missing = f"{counted(isolated, prefix[:-1] or 'node')} without links"
         if path == STANDARD_OUTPUT:
             note(f"{path}: left out {missing}; an export to a file would keep them")
             continue

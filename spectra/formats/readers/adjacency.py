@@ -79,6 +79,5 @@ def read(comm: Comm, files: Sequence[TextFile], reading: Reading) -> Links:
             _add(links, batch, delimiter)
         return links
 
-    return read_rows(comm, files, TextPlan(_LINES, Shape([0], 1)), collect, reading.skip_bad_rows)[
-        0
-    ]
+    plan = TextPlan(_LINES, Shape([0], 1))
+    return read_rows(comm, files, plan, collect, reading.skip_bad_rows)[0]

@@ -128,9 +128,11 @@ def _drop_total(comm: Comm, table: SideTable, form: Form, are_nodes: AreNodes) -
 def read_text(comm: Comm, file: TextFile, form: Form, are_nodes: AreNodes) -> SideTable:
     """Collective."""
     on_root(comm, lambda: check_is_text(file))
+    is_recoded = file.encoding != "utf-8" and file.suffix in (".tsv", ".csv") and not file.is_pipe
     result = on_root(comm, lambda: result_columns(file))
-    if result not in ([], ["value"]) and file.suffix in (".tsv", ".csv") and not file.is_pipe:
-        file = TextFile(file.path)  # --encoding speaks of the user's own files
+    if is_recoded and result not in ([], ["value"]):  # spectra writes nothing but UTF-8
+        note(f"{file.name}: --encoding does not apply to a result; if it is none, name it .txt")
+        file = TextFile(file.path)
     dialect, sample = on_root(comm, lambda: _plan(file, form))
     heading = _heading(sample, form, are_nodes)
     if heading.rows > 1:

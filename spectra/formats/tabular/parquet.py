@@ -29,7 +29,9 @@ _BUFFER_BYTES = 1 << 20  # without a buffer, Arrow reads a row group's whole col
 def _opened(file: TextFile) -> Iterator[Any]:
     with (
         reading_binary(file, KIND, pa.ArrowException, UnicodeError),
-        pq.ParquetFile(file.path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as table,
+        pq.ParquetFile(
+            file.path, buffer_size=_BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
+        ) as table,
     ):
         yield table
 
@@ -51,15 +53,21 @@ def cells_of(values: Any, is_weight: bool = False) -> Column:
     return text
 
 
-def _plain(values: Any) -> Column:
+def _whole(chunks: Any) -> Column:
     """Numbers where the type says so. What is missing becomes NaN or blank text."""
-    if pa.types.is_floating(values.type) or pa.types.is_boolean(values.type):
-        return pc.cast(values, pa.float64()).to_numpy(zero_copy_only=False)
-    return cells_of(values)
+    if pa.types.is_floating(chunks.type) or pa.types.is_boolean(chunks.type):
+        return pc.cast(chunks, pa.float64()).to_numpy()
+    cells = cells_of(chunks)  # first, since the file's own type of text may hold only 2 GiB
+    return cells.combine_chunks() if is_text(cells) else cells
 
 
-def _holds_cells(field: Any) -> bool:
-    return not pa.types.is_nested(field.type) and not field.name.startswith("__index_level_")
+def _headings(file: TextFile, table: Any) -> list[str]:
+    """Less those of nested columns and of pandas' unnamed index."""
+    plain = (field.name for field in table.schema_arrow if not pa.types.is_nested(field.type))
+    names = [name for name in plain if not name.startswith("__index_level_")]
+    if not 0 < len(set(names)) == len(names):
+        raise InputError(f"{file.name} needs plain columns, with distinct names")
+    return names
 
 
 def shown_cells(values: Any) -> list[str]:
@@ -88,9 +96,7 @@ def _batches(table: Any, names: list[str], start: int, stop: int) -> Iterator[tu
 
 def _sample(file: TextFile) -> Sample:
     with _opened(file) as table:
-        names = [field.name for field in table.schema_arrow if _holds_cells(field)]
-        if not 0 < len(set(names)) == len(names):
-            raise InputError(f"{file.name} needs plain columns, with distinct names")
+        names = _headings(file, table)
         first = next(table.iter_batches(SAMPLE_ROWS, columns=names, use_threads=False), None)
         cells = [shown_cells(first[name]) for name in names] if first else []
     rows = [names, *zip(*cells, strict=True)]
@@ -124,10 +130,8 @@ def batches_of_share(
 
     A damaged file raises on one rank alone, so read inside `agreeing`.
     """
-    names, share = (
-        [parts.sample.rows[0][k] for k in wanted],
-        Ownership.even(comm, sum(parts.counts)),
-    )
+    names = [parts.sample.rows[0][k] for k in wanted]
+    share = Ownership.even(comm, sum(parts.counts))
     for k, first in enumerate(accumulate(parts.counts[:-1], initial=0)):
         start, stop = max(0, share.start - first), min(parts.counts[k], share.stop - first)
         if start >= stop:
@@ -148,8 +152,7 @@ def batches_of_share(
 def heading_of(file: TextFile) -> tuple[list[str], dict[bytes, bytes]]:
     """The names of the plain columns, and the file's metadata."""
     with _opened(file) as table:
-        schema = table.schema_arrow
-    return [field.name for field in schema if _holds_cells(field)], schema.metadata or {}
+        return _headings(file, table), table.schema_arrow.metadata or {}
 
 
 def read_share(comm: Comm, file: TextFile, names: list[str]) -> dict[str, Column]:
@@ -159,7 +162,7 @@ def read_share(comm: Comm, file: TextFile, names: list[str]) -> dict[str, Column
         runs = _batches(table, names, share.start, share.stop) if share.count and names else ()
         schema = pa.schema(map(table.schema_arrow.field, names))
         rows = pa.Table.from_batches([batch.select(names) for _, batch in runs], schema)
-        columns = {name: _plain(rows[name].combine_chunks()) for name in names}
+        columns = {name: _whole(rows[name]) for name in names}
     return {  # a missing integer makes text of its column, which must then be so on every rank
         name: as_text(column) if anywhere(comm, is_text(column)) else column
         for name, column in columns.items()

@@ -182,7 +182,7 @@ def plain_rows(
 ) -> tuple[int, int]:
     """Take rows while they are just two integers, and a number if there are `weights` to fill.
 
-    Most large files are that from end to end. Rows start before `stop`, and end before `whole`.
+    Most large files are that from end to end. Rows start before `stop`; the text ends at `whole`.
     Returns the new position and the number of rows.
     """
     rows = np.uint64(0)

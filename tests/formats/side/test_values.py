@@ -167,3 +167,9 @@ def test_a_total_that_is_not_the_sum_is_refused(comm, write):
     with pytest.raises(InputError, match="line 4: 'Total' could be a row of totals"):
         read_scores(comm, write("r.csv", "node,score\na,3\nb,2\nTotal,9\n"), None, None)
     assert known(comm, write("known", "a,1\nb,2\nTotal,3\n")) == {0: 1, 4: 2}
+
+
+@pytest.mark.parametrize(("name", "written"), [("r.csv", "utf-8"), ("r.txt", "cp1252")])
+def test_a_result_is_utf_8_whatever_other_files_are(comm, write, name, written):
+    path = write(name, "node,score\né,1\n".encode(written))
+    assert gather(comm, read_scores(comm, path, None, "cp1252").names) == ["é"]

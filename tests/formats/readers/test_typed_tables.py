@@ -71,6 +71,12 @@ def test_bad_parquet_files(comm, write):
     assert "no column 'target'" in refusal(comm, *parts, unweighted=True)
 
 
+def test_a_parquet_page_that_fails_its_checksum_is_refused(comm, write):
+    stream, table = io.BytesIO(), pa.table({"source": ["abc"], "target": ["d"]})
+    pq.write_table(table, stream, compression="none", write_page_checksum=True)
+    assert "checksum" in refusal(comm, write("t", stream.getvalue().replace(b"abc", b"abd")))
+
+
 SALES = [
     ["Sales in 2026"],
     [],
