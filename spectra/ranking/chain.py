@@ -18,10 +18,9 @@ import numpy as np
 from spectra.compiled import Array, Doubles, Indices, Out, kernel, reducing_kernel
 from spectra.linalg.krylov import WalkOperator
 from spectra.linalg.lanes import aligned_zeros, at, blocks_for, put, zero_of
+from spectra.linalg.rounding import ROUNDING
 from spectra.linalg.walk import Walk
 from spectra.parallel.agree import largest, reduced, totals
-
-_ROUNDING = 2.0**-53
 
 
 @blocks_for("x", "product", "u", "v", "factors", "sums")
@@ -145,7 +144,7 @@ class Chain:
         self.walk, self.damping, self.teleport, self.dangling = walk, damping, teleport, dangling
         # No proof can be finer than the rounding in one product, its sums and the step.
         roundings = walk.roundings + 2 * math.log2(walk.owners.total + 1) + 6
-        self.finest_bound = roundings * _ROUNDING / (1 - damping)
+        self.finest_bound = roundings * ROUNDING / (1 - damping)
 
     def power_system(self) -> System:
         """x = F(x), on which Richardson's iteration is the power method."""
