@@ -15,15 +15,18 @@ from spectra.compiled import (
     Out,
     Singles,
     kernel,
+    prefetcher,
     reducing_kernel,
 )
 from spectra.parallel.agree import Comm, totals
+from spectra.parallel.columns import stable_order
 from spectra.parallel.halo import Halo
 from spectra.parallel.heap import return_freed_memory
 from spectra.parallel.ownership import Ownership
 
 _WORTH_TRIMMING = 1 << 23  # entries
 _NO_WEIGHTS = np.empty(0, np.float32)
+_AHEAD, _prefetch = 4, prefetcher()  # lists
 DROPPED = np.uint32(2**32 - 1)  # in place of a node's new number
 
 
@@ -61,6 +64,8 @@ def _copy_kept(
 ) -> None:
     new_offsets[0] = filled = np.uint64(0)
     for index, node in enumerate(kept):
+        _prefetch(offsets, kept[min(index + 2 * _AHEAD, len(kept) - 1)])
+        _prefetch(ids, offsets[kept[min(index + _AHEAD, len(kept) - 1)]])
         for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
             new_ids[filled] = number = numbers[ids[k]]  # overwritten if dropped: no branch
             if weights is not None:
@@ -161,14 +166,22 @@ class Adjacency:
 
         If it may `overwrite` this graph's lists, all that is left to do with this one is `destroy`.
         """
-        with_ghosts = kept = keep.nonzero()[0]
+        return self.of_nodes(keep.nonzero()[0], overwrite)
+
+    def of_nodes(self, kept: Longs, overwrite: bool = False) -> "Adjacency":
+        """Collective. Like `induced`, for nodes in any order that has rows before columns.
+
+        Only an ascending order may `overwrite`.
+        """
+        with_ghosts = kept
         owners, ghosts = Ownership.of_counts(self.comm, len(kept)), self.halo.ghosts
         if self.comm.size > 1:
             numbers = np.full(self.halo.size, DROPPED)
             numbers[kept] = owners.ids()
             self.halo.refresh(numbers)
-            with_ghosts = (numbers != DROPPED).nonzero()[0]
-            ghosts = numbers.take(with_ghosts[len(kept) :])
+            places = (numbers[self.count :] != DROPPED).nonzero()[0] + self.count
+            places = places.take(stable_order(numbers.take(places)))
+            with_ghosts, ghosts = np.concatenate([kept, places]), numbers.take(places)
         return Adjacency(
             Halo(owners, ghosts),
             *self._kept_lists(with_ghosts, len(kept), overwrite),

@@ -26,6 +26,8 @@ from spectra.parallel.exchange import fetch, place
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import counted, note, stage
 
+_CACHED_NODES = 1 << 17  # with fewer, their order in memory matters little
+
 
 def _in_order(nodes: Nodes, ids: Indices, found: Clusters) -> ClusterTree:
     comm = nodes.owners.comm
@@ -94,6 +96,10 @@ def cluster_graph(
         tags["identity"] = identities_of(graph.nodes, method.seed)
         is_shared = bool(checkpoint) or _is_worth_sharing(graph, stopping)
         adjacency, left_out = adjacency_of(graph, costs, is_shared, **tags)
+        if adjacency.owners.total >= _CACHED_NODES:
+            from spectra.graph.locality import with_locality  # it has a kernel to load
+
+            adjacency, left_out = with_locality(adjacency, left_out)
         ids = adjacency.tags.pop("node")
         if "teleporting" in tags:
             adjacency.tags["teleporting"] /= left_out.unit
