@@ -46,6 +46,16 @@ def _from_files(comm: Comm, paths: Sequence[Path], reading: Reading) -> Edges:
     return read_edges(comm, paths, reading)
 
 
+def _needs_building(stored: Graph, reading: Reading) -> bool:
+    if reading.undirected and not stored.undirected:
+        return True
+    if not reading.drop_self_loops:
+        return False
+    from spectra.graph.loops import has_loops  # it has a kernel to load
+
+    return has_loops(stored)
+
+
 def _from_store(
     comm: Comm, path: Path, reading: Reading, asked: Distribution
 ) -> tuple[Graph, Distribution]:
@@ -67,7 +77,7 @@ def _from_store(
     with stage(comm, "setup"):
         if reading.unweighted:
             graph.weights = None
-        if reading.drop_self_loops or (reading.undirected and not graph.undirected):
+        if _needs_building(graph, reading):
             graph = _built(as_edges(graph), reading, distribution)
     return graph, distribution
 
