@@ -15,7 +15,7 @@ from spectra.linalg.krylov import (
     overridden_by_options,
 )
 from spectra.linalg.lanes import aligned_zeros
-from spectra.linalg.rounds import Rounds
+from spectra.linalg.sweep_solver import SweepSolver
 from spectra.linalg.walk import Walk
 from spectra.linalg.watch import Watch
 from spectra.options import Ranking
@@ -123,11 +123,11 @@ class Solve:
         self.keeper.save(self.x, self.report.iterations)
         return True
 
-    def _solver(self, method: Method) -> LinearSolver | Rounds:
+    def _solver(self, method: Method) -> LinearSolver | SweepSolver:
         problem = self.system.operator, self.system.rhs, self.x
-        solver: LinearSolver | Rounds
+        solver: LinearSolver | SweepSolver
         if method.has_rounds:
-            solver = Rounds(*problem, method)
+            solver = SweepSolver(*problem, method)
         else:
             solver = LinearSolver(*problem, method, from_options=method == self.methods[0])
         self.report.method = str(solver.method)
@@ -149,7 +149,7 @@ class Solve:
     def _is_over(self) -> bool:
         return self.proof.bound <= self.options.tol or self.report.iterations >= self.limit
 
-    def _drive(self, solver: LinearSolver | Rounds, can_fall_back: bool) -> None:
+    def _drive(self, solver: LinearSolver | SweepSolver, can_fall_back: bool) -> None:
         chain, strikes = self.chain, 0
         patience = max(50.0, 3 / (1 - chain.damping))  # the power method gains a digit in that
         patience = min(patience, _LONGEST_STALL) if can_fall_back else patience

@@ -13,7 +13,7 @@ from spectra.linalg.petsc_options import blaming_options
 from spectra.linalg.watch import Watch
 
 
-class Rounds:
+class SweepSolver:
     """Like `LinearSolver`, for a vector or a block. x must be what the walk multiplied last.
 
     It is a KSP type of its own, because PETSc's Richardson would form each residual twice over.
