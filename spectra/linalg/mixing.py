@@ -3,7 +3,8 @@
 Anderson mixing takes the combination of iterates that a sweep would change least.
 
 A sweep does not conserve mass, and on a well-mixed graph that is its only slow error. So the mix
-is also scaled, until as much mass leaks from the linking nodes as the teleport brings in.
+is also scaled, until as much mass leaks from the linking nodes as the teleport brings in. That ends
+if the solve is slow: on a chain, each scaling starts an error that must travel its whole length.
 """
 
 import math
@@ -18,6 +19,7 @@ from spectra.parallel.agree import reduced
 MAGNIFICATION = 2.0**36  # of a correction, so that the squares of its changes fit single precision
 _MEMORY = 4  # iterates that are mixed; the two kernels below are written out for four
 _BLOCK = 4096  # terms summed in single precision at a time
+_MOST_SCALINGS = 32  # in a solve; a well-mixed graph is done long before
 
 
 @blocks_for("a", "b", "c", "change", "y", "sums")
@@ -121,6 +123,7 @@ class Mixer:
         self._grams = np.zeros(len(self.moved) * _MEMORY**2)
         self._leaked = np.zeros((_MEMORY, len(self.moved)))
         self._weights = np.zeros_like(self._leaked, np.float32)
+        self._scalings_left = _MOST_SCALINGS if is_active else 0
 
     @property
     def y(self) -> Singles:
@@ -132,9 +135,11 @@ class Mixer:
         return self._changes[0]
 
     def _combine(self, *iterates: Singles) -> None:
+        """Mix into the first iterate, and grow x with it so that its outflow is the inflow."""
         unspent = self._surplus - (self._weights * self._leaked).sum(axis=0)
         growth, outflow = np.zeros_like(unspent), self._inflow - unspent
-        np.divide(unspent, outflow, growth, where=self._is_active & (outflow > 0))
+        np.divide(unspent, outflow, growth, where=(self._scalings_left > 0) & (outflow > 0))
+        self._scalings_left -= 1
         factors = np.vstack([self._weights * (1 + growth), growth * MAGNIFICATION], dtype="f")
         _mix(factors.reshape(-1, *self._lanes), self._walk.per_link, *iterates)
 

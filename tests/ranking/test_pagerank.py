@@ -116,6 +116,14 @@ def test_a_well_mixed_graph_takes_no_more_passes_than_the_power_method(comm):
     assert report.matvecs <= solve(comm, 1000, links, solver="power")[1].matvecs
 
 
+def test_a_chain_takes_few_more_passes_than_it_has_links(comm):
+    """A sweep moves the error one link on. Scaling the mixes for ever would keep renewing it."""
+    links, seed = [(k + 1, k) for k in range(29)], np.eye(30)[-1]
+    scores, report = solve(comm, 30, links, seed, damping=0.999)
+    assert_within_bound(scores, report, dense_pagerank(30, links, damping=0.999, teleport=seed))
+    assert report.matvecs < 200
+
+
 def test_rows_that_are_all_alike(comm):
     """Their windows are woven. A ring's equations are diagonal in Fourier space."""
     count, gaps = 7000, (1, -1, 90)
