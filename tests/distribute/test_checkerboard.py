@@ -3,12 +3,15 @@ import pytest
 from hypothesis import strategies as st
 from scipy import sparse
 
+from spectra.formats.side.weights import NodeSets
 from spectra.graph.build import build_graph
 from spectra.linalg.checkerboard import Checkerboard
 from spectra.options import Ranking
+from spectra.parallel.columns import as_text
 from spectra.parallel.grid import grid_shape
 from spectra.parallel.ownership import Ownership
 from spectra.ranking.pagerank import solve_pagerank
+from spectra.ranking.sets import SetSolves
 from tests.gathering import edges_from, gather
 from tests.properties import for_all
 from tests.ranking.exact import dense_pagerank
@@ -67,3 +70,16 @@ def test_pagerank_is_as_right_and_as_quick(
         assert np.abs(gather(comm, scores) - exact).sum() <= report.error_bound <= 1e-8
         steps.append(report.iterations)
     assert preconditioner == "asm" or steps[1] <= steps[0] + 4  # its overlap misses lent links
+
+
+def test_a_block_of_teleport_sets_is_folded(comm, wide_grid, links):
+    count, links = links.max() + 1, links.tolist()
+    graph, _ = build_graph(edges_from(comm, count, links))
+    graph.checkerboard, teleports = True, np.eye(count)[:: count // 4]
+    sets, nodes = np.array(teleports[:, graph.owners.ids()].nonzero(), np.uint32)
+    given = NodeSets(as_text(np.arange(len(teleports))), sets, nodes, np.ones(len(nodes)))
+    solves = SetSolves(graph, Ranking(), None, np.inf)
+    found = [gather(comm, scores) for scores in solves.scores(given)]
+    exact = np.array([dense_pagerank(count, links, teleport=each) for each in teleports])
+    assert np.abs(found - exact).sum(axis=1).max() <= solves.report.error_bound <= 1e-8
+    assert solves.in_blocks == len(teleports)
