@@ -83,6 +83,13 @@ def test_bipartite_graphs_keep_their_sides(table, write, all_ranks):
     assert [record[key] for key in keys] == [4, 0, 2, 3]
 
 
+def test_a_small_bipartite_store_gives_the_rows_of_its_text(spectra, table, write, folder):
+    given, store = (write("bids.csv", BIDS), "--bipartite"), folder / "graph.h5"
+    spectra("import", *given, "--order", "random", "-o", store)
+    for command in ("components", "cores", "order"):
+        assert list(table(command, store)[1].items()) == list(table(command, *given)[1].items())
+
+
 def test_a_graph_without_links(table, write):
     path = write("empty.mtx", "%%MatrixMarket matrix coordinate pattern general\n2 2 0\n")
     record = table("stats", path)[0]
