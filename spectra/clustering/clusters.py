@@ -72,26 +72,16 @@ def _rules(core: Adjacency, method: Clustering, stopping: Stopping, unit: float)
     return Rules(method, stopping, volume, int(nodes), unit, fragments, share, share)
 
 
-def _widened(growth: Growth, kept: Flags) -> Growth:
-    """For all nodes, from a growth of the kept ones."""
-    spots, keys = np.zeros(len(kept), np.uint32), np.zeros(len(kept), np.uint64)
-    spots[kept], keys[kept] = growth.spots, growth.keys
-    return replace(growth, spots=spots, keys=keys)
-
-
 def _grow(
     core: Adjacency, kept: Flags, rules: Rules, costs: Costs, keeper: "Keeper | None"
 ) -> Growth:
-    earlier = keeper.earlier if keeper else None
-    if earlier:
-        earlier = replace(earlier, spots=earlier.spots[kept], keys=earlier.keys[kept])
-    grower = Grower(core, rules, costs, earlier)
+    grower = Grower(core, rules, costs, keeper.load(core.owners, kept) if keeper else None)
 
     def between_rounds() -> None:
         if keeper and keeper.is_due():
-            keeper.save(_widened(grower.growth(), kept))
+            keeper.save(core.owners, kept, grower.growth())
 
-    return _widened(grower.grow(between_rounds if keeper else None), kept)
+    return grower.grow(between_rounds if keeper else None).widened(kept)
 
 
 def _tree(

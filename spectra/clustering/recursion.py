@@ -9,7 +9,7 @@ doubtful ones for later. That ends with just the tree that splitting one part at
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -43,6 +43,12 @@ class Growth:
     spots: Indices
     keys: Hashes
     top_sweep: dict[str, Array] = field(default_factory=dict)
+
+    def widened(self, kept: Flags) -> "Growth":
+        """For all nodes, where the root has only the kept ones."""
+        spots, keys = np.zeros(len(kept), np.uint32), np.zeros(len(kept), np.uint64)
+        spots[kept], keys[kept] = self.spots, self.keys
+        return replace(self, spots=spots, keys=keys)
 
 
 def _sweep_columns(found: Bisection, unit: float) -> dict[str, Array]:

@@ -112,8 +112,8 @@ def cluster_graph(
         tree = _in_order(nodes, ids, found)
     result = result_of(tree)
     result.figures |= _note_mishaps(nodes, found)
-    if keeper and keeper.earlier:
-        result.figures["resumed_at"] = len(keeper.earlier.splits)
+    if keeper and keeper.resumed_at:
+        result.figures["resumed_at"] = keeper.resumed_at
     return result
 
 

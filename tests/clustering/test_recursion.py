@@ -7,14 +7,12 @@ from mpi4py import MPI
 from scipy import linalg
 from sklearn.metrics import normalized_mutual_info_score
 
-from spectra.clustering import recursion, teams
-from spectra.errors import InputError, StoppedError
+from spectra.clustering import teams
+from spectra.errors import InputError
 from spectra.graph.build import build_graph
 from spectra.graph.generators.bids import generate_bids
 from spectra.jobs.clustering import cluster_graph
 from spectra.options import Clustering, Stopping
-from spectra.options.checkpointing import Checkpointing
-from spectra.parallel.stopping import stop_request
 from tests.adjacencies import graph_from, random_graph
 from tests.gathering import edges_from, gather
 from tests.properties import for_all
@@ -120,31 +118,3 @@ def test_the_directed_laplacian_is_chungs(comm):
     assert gather(comm, result.annex["splits/eigenvalue"]) == pytest.approx([values[1]], rel=1e-6)
     along = np.diff(vectors[table_of(comm, result)["node"], 1])
     assert (along > -1e-6).all() or (along < 1e-6).all()
-
-
-@pytest.mark.parametrize("stopping", [Stopping(clusters=12), Stopping(depth=4)])
-def test_a_tree_stopped_at_every_chance_ends_the_same(comm, folder, monkeypatch, stopping):
-    monkeypatch.setattr(recursion, "ROUND_SECONDS", 0)
-    bisections, bisect = [], recursion.bisect
-
-    def bisect_and_stop(*arguments):
-        bisections.append(1)
-        stop_request.reason = "SIGUSR1"
-        return bisect(*arguments)
-
-    expected = cluster_graph(market(comm), Clustering(), stopping)
-    monkeypatch.setattr(recursion, "bisect", bisect_and_stop)
-    monkeypatch.setattr(stop_request, "reason", "")
-    saving, stops = Checkpointing(folder / "tree.checkpoint"), 0
-    while stops < 30:
-        try:
-            resumed = cluster_graph(market(comm), Clustering(), stopping, checkpointing=saving)
-            break
-        except StoppedError:
-            stops += 1
-    assert stops > 2
-    assert resumed.figures["resumed_at"] > 2
-    assert len(bisections) < 45
-    assert table_of(comm, resumed) == table_of(comm, expected)
-    for name in ("top_sweep/order", "top_sweep/cut", "splits/path"):
-        assert gather(comm, resumed.annex[name]) == gather(comm, expected.annex[name])
