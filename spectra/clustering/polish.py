@@ -157,12 +157,13 @@ class _Polisher:
             changes = np.zeros(self.clusters)
             _follow_moves(*self.graph.lists, nodes, old, self.labels, changes, self.unrest)
             self.inside += reduced(self.graph.comm, changes)
+            # At once, or what a ghost holds would outlast its node's choice in the next batch.
+            self.graph.halo.collect(self.unrest)
+            self.unrest[self.graph.count :] = 0
         return count
 
     def _awake(self, side: slice) -> Indices:
-        unrest = self.graph.halo.collect(self.unrest)
-        self.unrest[self.graph.count :] = 0
-        return _indices(unrest[side] >= self.patience[side]) + np.uint32(side.start)
+        return _indices(self.unrest[side] >= self.patience[side]) + np.uint32(side.start)
 
     def one_round(self, number: int, heat: float) -> int:
         """With `heat`, nodes also make moves that lose up to that many of their mean edges."""
