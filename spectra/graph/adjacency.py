@@ -27,7 +27,7 @@ from spectra.parallel.ownership import Ownership
 _WORTH_TRIMMING = 1 << 23  # entries
 _NO_WEIGHTS = np.empty(0, np.float32)
 _AHEAD, _prefetch = 4, prefetcher()  # lists
-DROPPED = np.uint32(2**32 - 1)  # in place of a node's new number
+_DROPPED = np.uint32(2**32 - 1)  # in place of a node's new number
 
 
 @reducing_kernel
@@ -42,7 +42,7 @@ def _row_sums(offsets: Indices, weights: Singles, sums: Out[Doubles]) -> None:
 @kernel
 def _number_kept(offsets: Indices, kept: Longs, numbers: Out[Indices]) -> int:
     """Returns how many entries the lists of the kept nodes have."""
-    numbers[:] = DROPPED
+    numbers[:] = _DROPPED
     entries = 0
     for number, node in enumerate(kept):
         numbers[node] = number
@@ -70,7 +70,7 @@ def _copy_kept(
             new_ids[filled] = number = numbers[ids[k]]  # overwritten if dropped: no branch
             if weights is not None:
                 new_weights[filled] = weights[k]
-            filled += np.uint64(number != DROPPED)
+            filled += np.uint64(number != _DROPPED)
         new_offsets[index + 1] = filled
 
 
@@ -176,15 +176,16 @@ class Adjacency:
         with_ghosts = kept
         owners, ghosts = Ownership.of_counts(self.comm, len(kept)), self.halo.ghosts
         if self.comm.size > 1:
-            numbers = np.full(self.halo.size, DROPPED)
+            numbers = np.full(self.halo.size, _DROPPED)
             numbers[kept] = owners.ids()
             self.halo.refresh(numbers)
-            places = (numbers[self.count :] != DROPPED).nonzero()[0] + self.count
+            places = (numbers[self.count :] != _DROPPED).nonzero()[0] + self.count
             places = places.take(stable_order(numbers.take(places)))
             with_ghosts, ghosts = np.concatenate([kept, places]), numbers.take(places)
         return Adjacency(
             Halo(owners, ghosts),
             *self._kept_lists(with_ghosts, len(kept), overwrite),
+            # A binary search needs no more order than rows before columns.
             None if self.row_count is None else int(kept.searchsorted(self.row_count)),
             {name: values.take(kept, 0) for name, values in self.tags.items()},
             self.checkerboard,

@@ -1,8 +1,8 @@
 """A rough lowest eigenpair, by a few plain Lanczos steps.
 
 SLEPc's set-up costs as much as a small solve, and it tests for convergence only when its basis is
-full. This tests after every step. It stops long before the basis loses its orthogonality, so each
-step needs only the two vectors before it. If the basis fills up, as on a large mesh, a Chebyshev
+full. This tests as it goes. It mostly stops before the basis loses its orthogonality, so each step
+uses only the two vectors before it. If the basis fills up, as on a large mesh, a Chebyshev
 polynomial, which needs no basis, smooths the best vector, and the steps start again from that.
 """
 

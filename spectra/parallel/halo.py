@@ -119,9 +119,8 @@ def localize(owners: Ownership, ids: Indices) -> Indices:
     if owners.count == owners.total:
         return found[0]
     _find_mixed(ids, *mine, is_mixed := np.empty(-(-len(ids) // _CHUNK), bool))
-    if len(ids) >= IDS_FOR_A_TABLE * owners.total and 2 * np.count_nonzero(is_mixed) > len(
-        is_mixed
-    ):
+    is_scattered = 2 * np.count_nonzero(is_mixed) > len(is_mixed)
+    if is_scattered and len(ids) >= IDS_FOR_A_TABLE * owners.total:
         return _rename_by_table(ids, *mine, np.zeros(owners.total, np.uint32)).copy()
     window = max(SMALLEST_WINDOW, 4 * len(ids))
     for low in range(0, owners.total, window):
