@@ -75,7 +75,7 @@ def _rules(core: Adjacency, method: Clustering, stopping: Stopping, unit: float)
 def _grow(
     core: Adjacency, kept: Flags, rules: Rules, costs: Costs, keeper: "Keeper | None"
 ) -> Growth:
-    grower = Grower(core, rules, costs, keeper.load(core.owners, kept) if keeper else None)
+    grower = Grower(core, rules, costs, keeper.load(core, kept) if keeper else None)
 
     def between_rounds() -> None:
         if keeper and keeper.is_due():

@@ -13,14 +13,23 @@ from spectra.clustering.result import splits_as_columns, splits_from_columns
 from spectra.compiled import Flags, Indices
 from spectra.formats.checkpoint import Checkpoint, Progress
 from spectra.formats.tables import Table
+from spectra.graph.adjacency import Adjacency
+from spectra.parallel.agree import anywhere, before, largest
 from spectra.parallel.columns import Column
-from spectra.parallel.exchange import fetch, place
+from spectra.parallel.exchange import fetch, inverse, place
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import counted, note
 
 
 def _group(columns: Mapping[str, Column], name: str) -> Table:
     return {key.partition("/")[2]: value for key, value in columns.items() if key.startswith(name)}
+
+
+def _fits(core: Adjacency, sweep: Table) -> bool:
+    """Collective. Whether the degrees of the sweep's nodes add up to its volumes, in any unit."""
+    degrees, comm = fetch(core.owners, core.degrees, sweep["node"]), core.comm
+    units = sweep["left_volume"] / (before(comm, degrees.sum(keepdims=True)) + degrees.cumsum())
+    return not anywhere(comm, (units < (1 - 1e-6) * largest(comm, units.max(initial=0))).any())
 
 
 class Keeper:
@@ -33,18 +42,22 @@ class Keeper:
         self._checkpoint, self._owners, self._ids = checkpoint, owners, ids
         self.is_due, self.resumed_at = checkpoint.is_due, 0
 
-    def load(self, core: Ownership, kept: Flags) -> Growth | None:
+    def load(self, core: Adjacency, kept: Flags) -> Growth | None:
         if (saved := self._checkpoint.load()) is None:
             return None
         splits = splits_from_columns(core.comm, _group(saved.others, "splits"))
         self.resumed_at, ids = len(splits), self._ids[kept]
         note(f"resumed from {self._checkpoint.path}, after {counted(len(splits), 'split')}")
         by_node = {name: fetch(self._owners, column, ids) for name, column in saved.by_node.items()}
-        # A file may lack the origins, and then nothing says which nodes its sweep means.
-        sweep = _group(saved.others, "top_sweep") if "origin" in by_node else {}
-        if sweep:
-            (numbers,) = place(core, by_node["origin"], core.ids())
-            sweep["node"] = fetch(core, numbers, sweep["node"])
+        if sweep := _group(saved.others, "top_sweep"):
+            # Without origins, each rank had its nodes in the order of their ids.
+            owners = core.owners
+            origins = by_node.get("origin", owners.start + inverse(ids.argsort()))
+            (numbers,) = place(owners, origins.astype(np.uint32), owners.ids())
+            sweep["node"] = fetch(owners, numbers, sweep["node"])
+            if "origin" not in by_node and not _fits(core, sweep):
+                note("its top sweep is left out, as it was saved on another number of ranks")
+                sweep = {}
         return Growth(splits, by_node["spot"], by_node["key"], sweep)
 
     def save(self, core: Ownership, kept: Flags, growth: Growth) -> None:

@@ -60,15 +60,20 @@ def test_a_tree_stopped_at_every_chance_ends_the_same(comm, folder, monkeypatch,
     assert found == expected
 
 
-def test_a_checkpoint_without_origins_gives_the_tree_but_no_sweep(comm, folder, monkeypatch):
+def test_a_sweep_without_origins_is_right_or_left_out(comm, folder, monkeypatch):
     def without_origins(by_node, *rest):
         return Progress({name: by_node[name] for name in ("spot", "key")}, *rest)
 
     monkeypatch.setattr(resuming, "Progress", without_origins)
     stop_after_the_top_split(comm, folder / "tree.checkpoint")
     expected, _ = clustered(comm, Stopping(clusters=4))
-    del expected["top_sweep/order"], expected["top_sweep/cut"]
+    monkeypatch.setattr(clustering, "_CACHED_NODES", 0)
+    monkeypatch.setattr(locality, "_is_scattered", lambda _: True)
     assert clustered(comm, Stopping(clusters=4), folder / "tree.checkpoint") == (expected, 1)
+    if comm.size > 1:
+        del expected["top_sweep/order"], expected["top_sweep/cut"]
+    found = clustered(MPI.COMM_SELF, Stopping(clusters=4), folder / "tree.checkpoint")
+    assert found == (expected, 1)
 
 
 @pytest.mark.parametrize("core", [None, 5])

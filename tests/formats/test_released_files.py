@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+import pytest
+
+from spectra.parallel.agree import on_root
 from tests.launching import ROOT
 from tests.tables import read_rows
 
@@ -31,3 +34,23 @@ def test_a_tree_holds_its_clusters(spectra, folder):
         ("RRL", "gift basket"),
         ("RRR", "car hire"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "job", "steps"),
+    [
+        ("scores", ["pagerank", ROOT / "samples/links.csv"], 3),
+        ("tree", ["cocluster", ROOT / "samples/bids.csv", "--clusters", 4], 1),
+    ],
+)
+def test_a_checkpoint_resumes(spectra, comm, folder, name, job, steps):
+    checkpoint = folder / "checkpoint"
+    on_root(comm, lambda: checkpoint.write_bytes((VERSION_1 / f"{name}.checkpoint").read_bytes()))
+    record = spectra(*job, "--checkpoint", checkpoint, "-o", folder / "resumed.tsv")
+    assert record["resumed_at"] == steps
+    spectra(*job, "-o", folder / "fresh.tsv")
+    resumed, fresh = (
+        {row["node"]: row.get("path") or float(row["score"]) for row in read_rows(folder / file)}
+        for file in ("resumed.tsv", "fresh.tsv")
+    )
+    assert resumed == pytest.approx(fresh, abs=2e-8)
