@@ -1,4 +1,4 @@
-"""How near the PageRank sweep comes to the memory bandwidth of the ranks that run it.
+"""How near PageRank's sweep, or a bipartite graph's Lanczos product, comes to memory bandwidth.
 
 mpiexec -n 2 python bandwidth.py GRAPH.h5      a graph much larger than the caches
 """
@@ -11,7 +11,12 @@ from pathlib import Path
 import numpy as np
 from mpi4py import MPI
 
+from spectra.graph.graph import Graph
+from spectra.graph.identities import identities_of
+from spectra.graph.locality import with_locality
+from spectra.graph.spreading import adjacency_of
 from spectra.jobs.loading import load_graph
+from spectra.linalg.products import multiply
 from spectra.linalg.sweeps import sweep
 from spectra.linalg.walk import Walk
 from spectra.options import Distribution, Reading
@@ -32,21 +37,38 @@ def gigabytes_a_second(action: Callable[[], object], size: int) -> float:
     return COMM.allreduce(size) / min(seconds) / 1e9
 
 
-def main() -> None:
-    stream = np.ones(STREAMED_BYTES // 4, np.uint32)
-    streaming = gigabytes_a_second(stream.max, stream.nbytes)
-    del stream
-
-    walk = Walk(load_graph(COMM, [Path(sys.argv[1])], Reading(unweighted=True), Distribution()))
+def sweep_rate(graph: Graph) -> float:
+    walk = Walk(graph)
     starts, stops, _ = walk.rows
     constant, scale = np.ones(walk.count, np.float32), (0.85 / walk.divisors).astype(np.float32)
     x = np.ones(walk.halo.size, np.float32)
     # The least that it can move: each id, a row's bounds, constant and scale, and x in and out.
     size = 4 * int((stops - starts).sum()) + 20 * walk.count + x.nbytes
-    sweeping = gigabytes_a_second(lambda: sweep(*walk.rows, None, constant, scale, x, x[:0]), size)
+    rate = gigabytes_a_second(lambda: sweep(*walk.rows, None, constant, scale, x, x[:0]), size)
     walk.destroy()
+    return rate
+
+
+def product_rate(graph: Graph) -> float:
+    identities = identities_of(graph.nodes, 0)
+    lists, _ = with_locality(*adjacency_of(graph, Distribution().costs(), identity=identities))
+    x, product = np.ones(lists.halo.size), np.empty(lists.count)
+    size = sum(each.nbytes for each in (lists.offsets, lists.ids, x, product))
+    rate = gigabytes_a_second(lambda: multiply(*lists.lists, x, product), size)
+    lists.destroy()
+    return rate
+
+
+def main() -> None:
+    stream = np.ones(STREAMED_BYTES // 4, np.uint32)
+    streaming = gigabytes_a_second(stream.max, stream.nbytes)
+    del stream
+
+    graph = load_graph(COMM, [Path(sys.argv[1])], Reading(unweighted=True), Distribution())
+    is_market = graph.nodes.row_count is not None
+    name, rate = ("product", product_rate(graph)) if is_market else ("sweep", sweep_rate(graph))
     if COMM.rank == 0:
-        print(f"streaming {streaming:.1f} GB/s, sweep {sweeping:.1f}: {sweeping / streaming:.0%}")
+        print(f"streaming {streaming:.1f} GB/s, {name} {rate:.1f}: {rate / streaming:.0%}")
 
 
 if __name__ == "__main__":
