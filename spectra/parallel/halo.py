@@ -138,7 +138,7 @@ class Halo:
     """Exchanges between items and their ghosts. Collective throughout, and so is `destroy`.
 
     The arrays that it works on hold `owned` items and then the ghosts: `size` in all. For `refresh`
-    and `collect`, an item may be a row of a block; but PetscSF adds such rows only in double precision.
+    and `collect`, an item may be a row of a block; PetscSF adds such rows only as doubles.
     """
 
     def __init__(self, owners: Ownership, ghosts: Indices) -> None:
