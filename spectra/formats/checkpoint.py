@@ -12,23 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from spectra.compiled import Hashes, Indices, Longs, helper, kernel
+from spectra.compiled import Hashes, Indices, Longs, kernel
 from spectra.errors import InputError, StoppedError
 from spectra.formats.hdf5 import StoredColumns, column_checksums, write_columns
 from spectra.graph.graph import Graph
 from spectra.graph.ids import localized
+from spectra.graph.scrambling import scrambled
 from spectra.options.checkpointing import Checkpointing
 from spectra.parallel.agree import anywhere, on_root, reduced
 from spectra.parallel.columns import Column
 from spectra.parallel.sort import Sorting
 from spectra.parallel.stopping import stop_request
-
-
-@helper
-def _scrambled(word: np.uint64) -> np.uint64:
-    word = (word ^ (word >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
-    word = (word ^ (word >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
-    return word ^ (word >> np.uint64(32))
 
 
 @kernel
@@ -37,8 +31,8 @@ def _sum_links(offsets: Longs, sources: Indices, weights: Hashes, places: Indice
     for row in range(len(offsets) - 1):
         target = np.uint64(places[row] + 1) << np.uint64(32)
         for k in range(offsets[row], offsets[row + 1]):
-            link = _scrambled(target | np.uint64(places[sources[k]]))
-            checksum += _scrambled(link ^ weights[k]) if len(weights) else link
+            link = scrambled(target | np.uint64(places[sources[k]]))
+            checksum += scrambled(link ^ weights[k]) if len(weights) else link
     return checksum
 
 

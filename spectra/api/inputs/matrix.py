@@ -7,7 +7,7 @@ import numpy as np
 
 from spectra.api.inputs.naming import Naming, Side
 from spectra.api.inputs.stripes import NAME, Stripe
-from spectra.compiled import Doubles, Hashes, Indices, Longs, Out, helper, kernel
+from spectra.compiled import Doubles, Hashes, Indices, Longs, Out, kernel
 from spectra.errors import InputError
 from spectra.formats.room import check_declared_size
 from spectra.graph.edges import NO_WEIGHTS, Edges, Nodes
@@ -15,6 +15,7 @@ from spectra.graph.graph import Graph
 from spectra.graph.ids import count_ids, count_out_degrees
 from spectra.graph.numbering import two_sides
 from spectra.graph.rows import check_link_counts
+from spectra.graph.scrambling import scrambled
 from spectra.options import Reading, require
 from spectra.parallel.agree import Comm, agreeing, anywhere, reduced, total
 from spectra.parallel.columns import offsets_of
@@ -22,13 +23,6 @@ from spectra.parallel.ownership import Ownership
 from spectra.parallel.stages import counted, note, stage
 
 _FOR_FILES = ("--delimiter", "--format", "--sheet", "--first-id")
-
-
-@helper
-def _mixed(word: np.uint64) -> np.uint64:
-    word = (word ^ (word >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-    word = (word ^ (word >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
-    return word ^ (word >> np.uint64(32))
 
 
 @kernel
@@ -41,8 +35,8 @@ def _compare_with_transpose(
         i = np.uint64(first + line)
         for k in range(np.uint64(offsets[line]), np.uint64(offsets[line + 1])):
             j = np.uint64(ids[k])
-            edge = _mixed(min(i, j) << np.uint64(32) | max(i, j))
-            edge = _mixed(edge ^ weights[k]) if len(weights) else edge
+            edge = scrambled(min(i, j) << np.uint64(32) | max(i, j))
+            edge = scrambled(edge ^ weights[k]) if len(weights) else edge
             difference += edge * (np.uint64(i < j) - np.uint64(i > j))
             loops += i == j
     return difference, loops
