@@ -7,9 +7,9 @@ goes on alone; a deep graph is rearranged by depth, if need be, so that this is 
 import numpy as np
 
 from spectra.compiled import Array, Flags, Indices, Longs, Out, helper, kernel
-from spectra.graph.adjacency import Adjacency
+from spectra.graph.adjacency import Adjacency, look_ahead
 from spectra.graph.components import Grouping
-from spectra.graph.rounds import Rounds, Waves, look_ahead
+from spectra.graph.rounds import Rounds, Waves
 from spectra.graph.searching import UNREACHED, distances
 from spectra.parallel.agree import Comm
 from spectra.parallel.exchange import inverse

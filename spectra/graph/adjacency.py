@@ -14,6 +14,7 @@ from spectra.compiled import (
     Longs,
     Out,
     Singles,
+    helper,
     kernel,
     prefetcher,
     reducing_kernel,
@@ -26,8 +27,16 @@ from spectra.parallel.ownership import Ownership
 
 _WORTH_TRIMMING = 1 << 23  # entries
 _NO_WEIGHTS = np.empty(0, np.float32)
-_AHEAD, _prefetch = 4, prefetcher()  # lists
+_AHEAD, _prefetch = 8, prefetcher()  # lists
 _DROPPED = np.uint32(2**32 - 1)  # in place of a node's new number
+
+
+@helper
+def look_ahead(offsets: Indices, ids: Indices, queue: Array, head: int, tail: int) -> None:
+    """Start loading the lists that come soon in the queue: they lie all over the memory."""
+    if head + 2 * _AHEAD < tail:
+        _prefetch(offsets, queue[np.uint64(head + 2 * _AHEAD)])
+        _prefetch(ids, offsets[queue[np.uint64(head + _AHEAD)]])
 
 
 @reducing_kernel
@@ -64,8 +73,7 @@ def _copy_kept(
 ) -> None:
     new_offsets[0] = filled = np.uint64(0)
     for index, node in enumerate(kept):
-        _prefetch(offsets, kept[min(index + 2 * _AHEAD, len(kept) - 1)])
-        _prefetch(ids, offsets[kept[min(index + _AHEAD, len(kept) - 1)]])
+        look_ahead(offsets, ids, kept, index, len(kept))
         for k in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
             new_ids[filled] = number = numbers[ids[k]]  # overwritten if dropped: no branch
             if weights is not None:

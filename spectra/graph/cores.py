@@ -9,12 +9,12 @@ import numpy as np
 
 from spectra.compiled import Flags, Indices, Longs, Out, kernel
 from spectra.errors import InputError
-from spectra.graph.adjacency import Adjacency
+from spectra.graph.adjacency import Adjacency, look_ahead
 from spectra.graph.build import build_graph
 from spectra.graph.edges import EdgeBlock, Edges, Nodes
 from spectra.graph.graph import Graph
 from spectra.graph.rearrange import renumber_sources
-from spectra.graph.rounds import QUIET, Rounds, Waves, look_ahead
+from spectra.graph.rounds import QUIET, Rounds, Waves
 from spectra.parallel.agree import anywhere, smallest, total
 from spectra.parallel.columns import take
 from spectra.parallel.ownership import Ownership

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from spectra.compiled import Array, Indices, Longs, helper, prefetcher
+from spectra.compiled import Array, Indices, Longs
 from spectra.graph.adjacency import Adjacency
 from spectra.parallel.agree import totals
 from spectra.parallel.columns import offsets_of
@@ -21,16 +21,6 @@ QUIET = 2**63 - 1
 _LEAST_PATIENCE, _ENTRIES_A_ROUND = 64, 8192
 _FEW_GHOSTS, _LONGER = 1 / 8, 16
 _NOTHING = np.empty(0, np.int64)
-_AHEAD = 8  # nodes
-_prefetch = prefetcher()
-
-
-@helper
-def look_ahead(offsets: Indices, ids: Indices, queue: Indices, head: int, tail: int) -> None:
-    """Start loading the lists that a wave will read soon: they lie all over the memory."""
-    if head + 2 * _AHEAD < tail:
-        _prefetch(offsets, queue[np.uint64(head + 2 * _AHEAD)])
-        _prefetch(ids, offsets[queue[np.uint64(head + _AHEAD)]])
 
 
 class TooDeepError(Exception):

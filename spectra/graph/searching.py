@@ -3,10 +3,10 @@
 import numpy as np
 
 from spectra.compiled import Array, Flags, Indices, Longs, Out, kernel
-from spectra.graph.adjacency import Adjacency
+from spectra.graph.adjacency import Adjacency, look_ahead
 from spectra.graph.generators.chance import Chance
 from spectra.graph.lists import lists_of, mapped_links
-from spectra.graph.rounds import QUIET, Rounds, look_ahead
+from spectra.graph.rounds import QUIET, Rounds
 from spectra.parallel.exchange import fetch
 from spectra.parallel.ownership import Ownership
 from spectra.parallel.sort import Sorting
