@@ -81,10 +81,7 @@ class Fold:
         """What the other ranks' tiles add to this rank's rows of M x."""
         sums = np.zeros((self.halo.size, *x.shape[1:]), x.dtype)
         multiply(*self._rows, weights, x, sums[self.halo.owned :])
-        if x.ndim == 1:
-            return self.halo.collect(sums)
-        # PetscSF can add rows of doubles, but not rows of singles.
-        return self.halo.collect(sums.astype(float, copy=False)).astype(x.dtype, copy=False)
+        return self.halo.collect(sums)
 
     def add_transposed(self, weights: Doubles | None, y: Doubles, sums: Doubles) -> None:
         """sums += (the borrowed rows)^T y, given this rank's own part of y."""

@@ -138,7 +138,7 @@ class Halo:
     """Exchanges between items and their ghosts. Collective throughout, and so is `destroy`.
 
     The arrays that it works on hold `owned` items and then the ghosts: `size` in all. For `refresh`
-    and `collect`, an item may be a row of a block; PetscSF adds such rows only as doubles.
+    and `collect`, an item may be a row of a block.
     """
 
     def __init__(self, owners: Ownership, ghosts: Indices) -> None:
@@ -186,7 +186,9 @@ class Halo:
 
     def collect(self, values: Array, op: MPI.Op = MPI.SUM) -> Array:
         """Combine each ghost into its owner's value, in place, and return the owned values."""
-        if self._forest is not None:
+        if values.ndim > 1 and values.dtype == np.float32:  # PetscSF adds rows only of doubles
+            values[: self.owned] = self.collect(values.astype(float), op)
+        elif self._forest is not None:
             unit, own, ghosts = self._parts(values)
             self._forest.reduceBegin(unit, ghosts, own, op)
             self._forest.reduceEnd(unit, ghosts, own, op)
